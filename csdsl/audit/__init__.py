@@ -1,0 +1,1 @@
+"""Contracts against plans and logs: a second opinion on the solvers."""

@@ -1,0 +1,1 @@
+"""Each built-in, declared once."""

@@ -1,0 +1,1 @@
+"""From the IR to a problem, its verdict and its route."""

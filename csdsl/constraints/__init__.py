@@ -1,0 +1,1 @@
+"""Budgets, caps, windows and prices."""

@@ -1,0 +1,1 @@
+"""Files to labelled arrays: the only reader of data files."""

@@ -1,0 +1,1 @@
+"""Gains, values and bounds."""

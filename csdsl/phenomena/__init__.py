@@ -1,0 +1,1 @@
+"""Covariances, fitting and beliefs."""

@@ -1,0 +1,1 @@
+"""Search, polish and sample counts, with no word of the language."""

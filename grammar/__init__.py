@@ -1,0 +1,1 @@
+"""The Lark grammar and the editors' grammar."""

@@ -1,0 +1,1 @@
+"""Bundled specs with small made-up data."""

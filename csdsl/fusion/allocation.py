@@ -1,0 +1,121 @@
+"""How far to trust the incomplete source: up to just before the path's first critical point."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from csdsl.arrays import Floats
+from csdsl.diagnostics import error
+from csdsl.fusion.homotopy import Family, Point, Step, correct, lost, origin, walk, weight_axis
+from csdsl.progress import advance
+
+# At weight 1 the complete rows count for nothing, and the model may not be identifiable.
+SEARCH_LIMIT = 0.99
+# The estimate is taken at this share of the critical weight.
+JUST_BEFORE = 0.999
+_MOST_STEPS = 2000
+_MOST_DESCENTS = 20_000
+
+Kind = Literal["fold", "bifurcation"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allocation:
+    weight: float
+    critical: float | None
+    kind: Kind | None
+    searched: float  # the path was followed up to this weight
+    even: float  # the weight at which every row counts the same
+    path: dict[str, list[float]]  # weight, distance and eigenvalue along the path
+
+
+def check_options(shrink: float | None, weight: float | None, adversary: float | None) -> None:
+    for name, value, allowed, wanted in (
+        ("shrink", shrink, lambda x: 0 <= x <= 1, "from 0 to 1"),
+        ("weight", weight, lambda x: 0 <= x < 1, "from 0 up to, but not including, 1"),
+        (
+            "adversary",
+            adversary,
+            lambda x: 0 < x < np.inf,
+            "above 0; the smaller, the stronger the adversary",
+        ),
+    ):
+        if value is not None and not (isinstance(value, Real) and allowed(value)):
+            raise error("bad-value", f"`{name}` cannot be {value!r}", f"give a number {wanted}")
+
+
+def allocate(family: Family, weight: float | None = None) -> tuple[Floats, Allocation]:
+    """The moments at `weight`. By default that is just before the first critical point, or, on a path
+    without one, the weight of ordinary maximum likelihood."""
+    even = family.shares[1] / sum(family.shares)
+    limit = max(SEARCH_LIMIT, weight or 0.0)
+    wanted = min(even, limit) if weight is None else weight
+    first = origin(family)
+    path: dict[str, list[float]] = {"weight": [0.0], "distance": [0.0], "eigenvalue": [0.0]}
+    end = first
+    kind: Kind | None = None
+    critical: Point | None = None
+    chosen: Point | None = None
+    recent: list[Step] = []  # Only what the last step back can reach is kept: a point may be large.
+    for count, step in enumerate(walk(first)):
+        if step.end.eigenvalue >= 1:
+            step = step.until(lambda point: point.eigenvalue - 1)
+            critical, kind = step.end, "fold" if step.turns else "bifurcation"
+        end = step.end
+        recent = [past for past in (*recent, step) if past.end.weight >= JUST_BEFORE * end.weight]
+        if chosen is None and end.weight >= wanted:
+            chosen = _at(step, wanted)
+        distance = np.sqrt(2 * max(0.0, end.local.losses[0] - first.local.losses[0]))
+        for column, value in zip(path.values(), (end.weight, distance, end.eigenvalue), strict=True):
+            column.append(float(value))
+        advance("fusing", int(100 * end.weight), 100)
+        if critical or end.weight >= limit or count == _MOST_STEPS:
+            break
+    if critical and weight is None:
+        wanted = JUST_BEFORE * critical.weight
+        chosen = _at(recent[0], wanted)
+    elif critical and chosen is None:
+        chosen = _jump(critical, wanted)
+    if chosen is None:
+        raise lost(end)
+    return chosen.moments, Allocation(
+        weight=wanted,
+        critical=critical.weight if critical else None,
+        kind=kind,
+        searched=end.weight,
+        even=even,
+        path=path,
+    )
+
+
+def _at(step: Step, weight: float) -> Point:
+    return step.until(lambda point: point.weight - weight).end
+
+
+def _jump(critical: Point, weight: float) -> Point:
+    """Past a critical point the path holds no stable estimate nearby: descend to one, as EM would."""
+    point = replace(critical, weight=weight)
+    polish_below = 1e-3
+    for count in range(_MOST_DESCENTS):
+        advance("fusing past the critical weight", count)
+        if (size := float(np.linalg.norm(point.residual))) < polish_below:
+            settled = correct(point, weight_axis)
+            if settled and settled.eigenvalue <= 1 + 1e-6:
+                return settled
+            polish_below = size / 10
+            if settled:
+                # Symmetric data hold EM on a saddle. Either side of it will do.
+                point, polish_below = _downhill(settled, settled.mode[1]), 1e-3
+        point = _downhill(point, point.residual)
+    raise lost(critical)
+
+
+def _downhill(point: Point, vector: Floats) -> Point:
+    """A whole step along the residual is one of EM; against an adversary it may have to be shorter."""
+    for share in 0.5 ** np.arange(40):
+        moved = point.moved(np.append(share * vector, 0))
+        if moved and moved.loss <= point.loss:
+            return moved
+    return point

@@ -15,3 +15,11 @@ def blocks(count: int, width: int, entries: int = BLOCK_ENTRIES) -> list[slice]:
     """Cut `count` rows of `width` entries each into runs of about `entries` entries."""
     step = max(1, entries // max(1, width))
     return [slice(start, min(count, start + step)) for start in range(0, count, step)]
+
+
+def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """For some rows of a sparse matrix: each entry's place in `rows`, and its place in the data."""
+    starts = indptr[rows]
+    lengths = indptr[rows + 1] - starts
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    return owners, np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]

@@ -1,0 +1,91 @@
+"""What the objectives on a Gaussian phenomenon have in common."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from csdsl.arrays import Floats, Ints
+from csdsl.objectives.outcomes import Measure, Outcomes, Summed, Tracker
+from csdsl.objectives.posterior import Posterior, Sight
+from csdsl.objectives.steering import DENSE_SITES, Steerer, horizon, is_local, spatial, whole
+from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, LowRank
+from csdsl.problem import Sampling
+
+# Single precision halves the time of a large search, and is safe where readings are this noisy.
+_LARGE_STATE = 4_000
+_ROBUST_NOISE = 1e-3
+
+
+@dataclass(frozen=True)
+class View:
+    """One slot's demand, with the covariance that is left by what is known up to that slot."""
+
+    covariance: Covariance
+    demand: Floats | None
+    slot: int | None
+    start: float
+
+
+class GaussianMeasure(Measure):
+    def __init__(self, outcomes: Outcomes, views: list[View], sites: int) -> None:
+        self.outcomes, self.views, self.sites = outcomes, views, sites
+        self.prior = whole(views[0].covariance)
+        self._sights: dict[tuple[bool, bool], list[Sight]] = {}
+        self._columns = spatial(self.prior).size
+        bundles = int(((outcomes.readings >= 0).sum(axis=1) > 1).sum())
+        self.work = 0.0
+        for view in views:
+            seen = horizon(self.prior, view.slot, precise=False)
+            slots = seen.stop - seen.start
+            width = min(outcomes.readings.shape[1], slots if self._columns == sites else len(views))
+            self.work += slots * self._columns * (1 + _rank(view.covariance) / 50) + 10 * bundles * width**2
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_sights": {}}
+
+    def tracker(self, sampling: Sampling) -> Tracker:
+        variances = self.prior.diagonal()
+        noisy = (self.outcomes.noise >= _ROBUST_NOISE * variances[self.outcomes.readings[:, 0]]).all()
+        scaled = 1e-6 < variances.max() < 1e9
+        single = bool(noisy and scaled and not sampling.precise and sampling.count * self.work > _LARGE_STATE)
+        key = (single, sampling.precise and len(self.views) > 1)
+        if key not in self._sights:
+            steerer = Steerer(self.sites, np.float32 if single else np.float64, sampling.precise)
+            steerings = [steerer.view(view.covariance, view.demand, view.slot) for view in self.views]
+            self._sights[key] = [Sight.of(self.outcomes, steering, variances) for steering in steerings]
+        sights = zip(self._sights[key], self.views, strict=True)
+        return Summed([Posterior(sight, sampling.count, view.start) for sight, view in sights])
+
+    def inexact(self) -> str | None:
+        return "a map this large is searched with close sites merged" if is_local(self.prior) else None
+
+    def memory(self, scenarios: int, probes: int) -> float:
+        readings, sites = probes * self.outcomes.readings.shape[1], self._columns
+        rows = min(sites, 3 * readings * scenarios)
+        held = is_local(self.prior) or isinstance(spatial(self.prior), Dense | LowRank) or sites > DENSE_SITES
+        stored = rows * 5_000 + 150 * sites if is_local(self.prior) else 2 * rows * sites
+        inverses = 4 * scenarios * readings**2 * min(3, len(self.views))
+        return super().memory(scenarios, probes) + 8.0 * (stored + inverses + (0 if held else sites**2))
+
+
+def _rank(covariance: Covariance) -> int:
+    return (
+        len(covariance.removed.factor) + _rank(covariance.prior) if isinstance(covariance, Conditioned) else 0
+    )
+
+
+def all_known(outcomes: Outcomes, known: tuple[Ints, Floats]) -> tuple[Ints, Floats]:
+    """Logged readings and those of installed fixed sensors, in the order of their points."""
+    given, noise = outcomes.unpack(outcomes.given[None])
+    points, noise = np.append(known[0], given).astype(int), np.append(known[1], noise)
+    order = np.argsort(points, kind="stable")
+    return points[order], noise[order]
+
+
+def reading_covariance(covariance: Covariance, points: Ints, noise: Floats, entries: Floats) -> Floats:
+    """Each scenario's `entries` plus noise, with a row of the identity for each -1 in `points`."""
+    read, index = points >= 0, np.arange(points.shape[1])
+    entries *= read[:, :, None] & read[:, None, :]
+    entries[:, index, index] += np.where(read, covariance.floored(points, noise), 1)
+    return entries

@@ -1,0 +1,192 @@
+"""The working form of a covariance K for the search: its rows, and those of K D K for a demand D."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.linalg import get_blas_funcs
+
+from csdsl.arrays import Floats, Ints, blocks
+from csdsl.objectives import local
+from csdsl.objectives.rows import CorrectedRows, DenseRows, KroneckerRows, LaggedRows, Rows
+from csdsl.parallel import on_cores
+from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, Kronecker, LowRank
+from csdsl.phenomena.stationary import Stationary
+
+DENSE_SITES = 12_000
+# A slot's view lets go of readings whose correlation with it is below this.
+_FADED = 0.05
+
+
+@dataclass(frozen=True)
+class Steering:
+    prior: Rows
+    echo: Rows | None  # K D K
+    demand: Floats | None
+    points: Ints  # the point that each column stands for
+    columns: Ints  # each point's column, or -1 when it is out of sight
+    closeness: Floats | None = None  # for merged points, the share of their column's gain that they get
+
+
+def whole(covariance: Covariance) -> Covariance:
+    """Without the conditioning."""
+    return whole(covariance.prior) if isinstance(covariance, Conditioned) else covariance
+
+
+def spatial(covariance: Covariance) -> Covariance:
+    covariance = whole(covariance)
+    return covariance.spatial if isinstance(covariance, Kronecker) else covariance
+
+
+def is_local(covariance: Covariance) -> bool:
+    """Whether the search merges close sites and cuts the kernel off."""
+    return isinstance(spatial(covariance), Stationary) and spatial(covariance).size > DENSE_SITES
+
+
+def horizon(covariance: Covariance, slot: int | None, precise: bool) -> slice:
+    """The slots of a Kronecker covariance whose readings `slot` uses; all of them for None."""
+    covariance = whole(covariance)
+    if not isinstance(covariance, Kronecker):
+        return slice(0, 1)
+    if slot is None:
+        return slice(0, len(covariance.temporal))
+    lags = np.abs(covariance.temporal[slot, : slot + 1])
+    return slice(int(np.argmax(lags > (0 if precise else _FADED))), slot + 1)
+
+
+class Steerer:
+    """Builds the steering of each view, sharing what views have in common."""
+
+    def __init__(self, sites: int, dtype: DTypeLike, precise: bool) -> None:
+        self.sites, self.dtype, self.precise = sites, dtype, precise
+        self._built: dict[tuple[int, bytes | None], Steering] = {}
+
+    def view(self, covariance: Covariance, demand: Floats | None, slot: int | None) -> Steering:
+        """For the demand of one slot, or with None for all points and no demand."""
+        if isinstance(covariance, Conditioned):
+            return _conditioned(self.view(covariance.prior, demand, slot), covariance.removed.factor)
+        if isinstance(covariance, Kronecker):
+            return self._kronecker(covariance, demand, slot)
+        if demand is None or slot is None or covariance.size == self.sites:
+            return self._shared(covariance, demand)
+        placed = np.zeros(covariance.size)
+        placed[slot * self.sites : (slot + 1) * self.sites] = demand
+        steering = self._shared(covariance, placed)
+        return replace(
+            steering, columns=np.where(steering.points < (slot + 1) * self.sites, steering.columns, -1)
+        )
+
+    def _shared(self, covariance: Covariance, demand: Floats | None) -> Steering:
+        key = (id(covariance), None if demand is None else demand.tobytes())
+        if key not in self._built:
+            self._built[key] = _steering(covariance, demand, self.dtype)
+        return self._built[key]
+
+    def _kronecker(self, covariance: Kronecker, demand: Floats | None, slot: int | None) -> Steering:
+        base, seen = self._shared(covariance.spatial, demand), horizon(covariance, slot, self.precise)
+        slots, width = np.arange(seen.start, seen.stop), len(base.points)
+        columns = np.full((len(covariance.temporal), self.sites), -1, np.int32)
+        columns[seen] = (slots[:, None] - seen.start) * width + base.columns
+        return Steering(
+            prior=KroneckerRows(covariance.temporal[seen, seen], base.prior),
+            echo=base.echo and LaggedRows(covariance.temporal[seen.stop - 1, seen], base.echo),
+            demand=None if base.demand is None else np.outer(slots == slot, base.demand).ravel(),
+            points=(slots[:, None] * self.sites + base.points).ravel(),
+            columns=columns.ravel(),
+            closeness=None if base.closeness is None else np.tile(base.closeness, len(columns)),
+        )
+
+
+def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike) -> Steering:
+    if isinstance(covariance, Stationary) and is_local(covariance):
+        merged = local.merge(covariance, demand)
+        if merged.covariance.size > local.MERGED_SITES:
+            prior, echo = local.cut_rows(merged.covariance, merged.demand)
+        else:
+            prior, echo = _exact_rows(merged.covariance, merged.demand, np.float32)
+        return Steering(prior, echo, merged.demand, merged.points, merged.columns, merged.closeness)
+    everywhere = np.arange(covariance.size)
+    return Steering(*_exact_rows(covariance, demand, dtype), demand, everywhere, everywhere)
+
+
+def _exact_rows(covariance: Covariance, demand: Floats | None, dtype: DTypeLike) -> tuple[Rows, Rows | None]:
+    diagonal = covariance.diagonal().astype(dtype)
+    if demand is None:
+        return DenseRows(covariance.rows, diagonal), None
+    demand = demand.astype(dtype)
+    if isinstance(covariance, LowRank):
+        return _low_rank_rows(covariance, demand, diagonal)
+    keep = isinstance(covariance, Dense) or covariance.size <= DENSE_SITES
+    matrix, energy = squared_rows(covariance, demand, keep)
+    if matrix is None:
+        return DenseRows(covariance.rows, diagonal), DenseRows(partial(_streamed, covariance, demand), energy)
+    return DenseRows(matrix.__getitem__, diagonal), DenseRows(partial(_echoed, matrix, demand), energy)
+
+
+def squared_rows(covariance: Covariance, demand: Floats, keep: bool = False) -> tuple[Floats | None, Floats]:
+    """The matrix in the demand's precision if `keep`, and the diagonal of K D K, in one pass."""
+    size, given = covariance.size, covariance.matrix if isinstance(covariance, Dense) else None
+    reused = given is not None and given.dtype == demand.dtype
+    matrix = given if reused else np.empty((size, size), demand.dtype) if keep else None
+
+    def squares(run: slice) -> Floats:
+        rows = covariance.rows(np.arange(run.start, run.stop)) if given is None else given[run]
+        if matrix is not None and not reused:
+            matrix[run] = rows
+            rows = matrix[run]
+        return np.square(rows) @ demand
+
+    return matrix, np.concatenate(on_cores(squares, blocks(size, size), "preparing")).astype(demand.dtype)
+
+
+def _echoed(matrix: Floats, demand: Floats, points: Ints) -> Floats:
+    weighted = matrix[points] * demand
+    if len(points) > 4:
+        return weighted @ matrix
+    # The product is bound by memory, and the symmetric one reads half of it.
+    symv: Callable[..., Floats] = get_blas_funcs("symv", (matrix,))
+    return np.stack([symv(1, matrix.T, vector) for vector in weighted])
+
+
+def _streamed(covariance: Covariance, demand: Floats, points: Ints) -> Floats:
+    return covariance.times(covariance.rows(points) * demand)
+
+
+def _low_rank_rows(covariance: LowRank, demand: Floats, diagonal: Floats) -> tuple[Rows, Rows]:
+    factor, nugget = covariance.factor.astype(demand.dtype), covariance.nugget.astype(demand.dtype)
+    scaled, own = factor * np.sqrt(demand), nugget * demand
+    inner = (scaled @ scaled.T) @ factor
+    energy = np.einsum("ij,ij->j", inner, factor) + own * (2 * diagonal - nugget)
+    prior = DenseRows(partial(_low_rank, factor, factor, nugget), diagonal)
+    inner += factor * own
+    return prior, DenseRows(partial(_low_rank_echo, inner, factor, own, prior), energy)
+
+
+def _low_rank(left: Floats, factor: Floats, nugget: Floats, points: Ints) -> Floats:
+    rows = left[:, points].T @ factor
+    rows[np.arange(len(points)), points] += nugget[points]
+    return rows
+
+
+def _low_rank_echo(inner: Floats, factor: Floats, own: Floats, prior: Rows, points: Ints) -> Floats:
+    return inner[:, points].T @ factor + prior.mix(points[:, None], np.ones((len(points), 1))) * own
+
+
+def _conditioned(base: Steering, removed: Floats) -> Steering:
+    """With K' = K - V'V and W = V D K - (V D V') V / 2, K' D K' = K D K - V'W - W'V."""
+    removed = removed[:, base.points]
+    strengths = np.abs(removed).max(axis=1)
+    removed = removed[strengths > 1e-7 * strengths.max(initial=0)]
+    if not len(removed):
+        return base
+    prior = CorrectedRows(base.prior, removed.T, removed.T)
+    if base.echo is None or base.demand is None:
+        return replace(base, prior=prior)
+    targets = np.flatnonzero(base.demand)
+    weighted = removed[:, targets] * base.demand[targets]
+    crossed = base.prior.mix(np.broadcast_to(targets, weighted.shape), weighted)
+    crossed = crossed - (weighted @ removed[:, targets].T) @ removed / 2
+    left, right = np.vstack([removed, crossed]).T, np.vstack([crossed, removed]).T
+    return replace(base, prior=prior, echo=CorrectedRows(base.echo, left, right))

@@ -1,0 +1,61 @@
+"""A covariance that the user gave as a matrix."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from csdsl.arrays import Floats, blocks
+from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.phenomena.algebra import independent
+from csdsl.phenomena.covariance import Covariance, Dense
+
+_FACTORIZED = 3_000
+_SAMPLES, _SAMPLE_SIZE, _TILE = 8, 300, 256
+_ROUNDING = 1e-6  # of a correlation: what a matrix stored in single precision may be off by
+
+
+class Unverified(Dense):
+    """Too large to factorize: only samples of it are known to be positive semidefinite."""
+
+    unverified = True
+
+
+def given(matrix: Floats, ids: Sequence[str], span: Span) -> Covariance:
+    def refuse(cause: str) -> CsdslError:
+        hint = "give a symmetric positive semidefinite matrix, or learn one with `empirical()` from `history`"
+        return error("not-covariance", f"the matrix is no covariance: {cause}", hint, span)
+
+    matrix, size = np.asarray(matrix, float), len(matrix)
+    if not np.isfinite(matrix.sum()) and len(bad := np.flatnonzero(~np.isfinite(matrix))):
+        row, column = divmod(int(bad[0]), size)
+        message = f"the matrix holds {matrix[row, column]} at row `{ids[row]}`, column `{ids[column]}`"
+        raise error("bad-cell", message, "every cell of a covariance must be a finite number", span)
+    variances = matrix.diagonal()
+    if variances.min() < 0:
+        raise refuse(f"the variance of `{ids[variances.argmin()]}` is negative")
+    scales = 1 / np.sqrt(np.maximum(variances, 1e-100))
+    tiles, exact = blocks(size, 1, _TILE), True
+    for rows, columns in ((rows, columns) for at, rows in enumerate(tiles) for columns in tiles[at:]):
+        tile, mirror = matrix[rows, columns], matrix[columns, rows].T
+        if np.array_equal(tile, mirror):
+            continue
+        exact, gaps = False, np.abs(tile - mirror) * scales[rows, None] * scales[columns]
+        if gaps.max() > _ROUNDING:
+            row, column = divmod(int(gaps.argmax()), gaps.shape[1])
+            first, second = ids[rows.start + row], ids[columns.start + column]
+            values = f"{tile[row, column]:.9g} one way and {mirror[row, column]:.9g} the other"
+            raise refuse(f"it is not symmetric, since `{first}` and `{second}` have {values}")
+    if not exact:
+        matrix = (matrix + matrix.T) / 2
+    random = np.random.default_rng(0)
+    samples = [random.permutation(size)[:_SAMPLE_SIZE] for _ in range(_SAMPLES)]
+    for sites in [np.arange(size)] if size <= _FACTORIZED else [np.arange(_SAMPLE_SIZE), *samples]:
+        correlation = matrix[np.ix_(sites, sites)] * scales[sites, None] * scales[sites]
+        np.fill_diagonal(correlation, 1 + _ROUNDING * np.sqrt(len(sites)))
+        if failed := dpotrf(correlation.T, overwrite_a=True)[1]:
+            culprit = ids[sites[failed - 1]]
+            raise refuse(f"it is not positive semidefinite, as `{culprit}` is left a negative variance")
+    if all(np.count_nonzero(matrix[rows]) == np.count_nonzero(variances[rows]) for rows in tiles):
+        return independent(variances.copy())
+    return Dense(matrix) if size <= _FACTORIZED else Unverified(matrix)

@@ -147,6 +147,7 @@ class Program:
 class Limits(Protocol):
     size: int
     usable: Bools  # not ruled out from the start
+    budgeted: Bools  # its price counts towards a budget
     required: Plan
     most: int  # no feasible plan is larger
     has_minimums: bool
@@ -158,9 +159,6 @@ class Limits(Protocol):
         """Which candidates would leave no minimum unmet."""
 
     def prices(self, plan: Plan) -> Floats: ...
-
-    def burdens(self, plan: Plan) -> Floats:
-        """The prices that count towards a budget."""
 
     def cost(self, plan: Plan) -> float: ...
 
@@ -174,3 +172,23 @@ class Limits(Protocol):
 
     def program(self, whole: bool) -> Program:
         """The limits as a linear program; exact if `whole` and the variables are whole numbers."""
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Maximize value - cost_weight * cost or, given a target, reach it at the least cost."""
+
+    cost_weight: float = 0.0
+    target: float | None = None
+
+    @property
+    def priced(self) -> bool:
+        return self.cost_weight > 0 or self.target is not None
+
+
+@dataclass(frozen=True)
+class Problem:
+    objective: Objective
+    limits: Limits
+    aim: Aim = Aim()
+    submodular: bool = False  # proved for the gains that the search sees

@@ -73,9 +73,9 @@ class Scores:
         table = self.table
         if isinstance(table, csr_array):
             return np.maximum(table.max(axis=0).toarray().ravel(), 0) if table.shape[0] else 0 * self.weights
-        runs = blocks(table.size, table.size)
-        tops = on_cores(lambda run: table.rows(np.arange(run.start, run.stop)).max(axis=1), runs)
-        return np.maximum(np.concatenate(tops), 0)
+        runs = blocks(table.size, table.size, 1 << 21)
+        tops = on_cores(lambda run: table.rows(np.arange(run.start, run.stop)).max(axis=0), runs)
+        return np.max(tops, axis=0, initial=0)
 
 
 class BestScore(Measure):

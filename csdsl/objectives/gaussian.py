@@ -10,7 +10,7 @@ from csdsl.objectives.outcomes import Measure, Outcomes, Summed, Tracker
 from csdsl.objectives.posterior import Posterior, Sight
 from csdsl.objectives.steering import DENSE_SITES, Steerer, horizon, is_local, spatial, whole
 from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, LowRank
-from csdsl.problem import Sampling
+from csdsl.problem import Bound, Sampling
 
 # Single precision halves the time of a large search, and is safe where readings are this noisy.
 _LARGE_STATE = 4_000
@@ -56,6 +56,14 @@ class GaussianMeasure(Measure):
             self._sights[key] = [Sight.of(self.outcomes, steering, variances) for steering in steerings]
         sights = zip(self._sights[key], self.views, strict=True)
         return Summed([Posterior(sight, sampling.count, view.start) for sight, view in sights])
+
+    def online(self, tracker: Tracker) -> Bound:
+        """Under diminishing returns, any readings at all plus a plan's gains on them exceed the plan.
+
+        That holds in each scenario, so the bound is certain however few were sampled.
+        """
+        gains = tracker.gains(np.arange(len(self.outcomes.noise)), averaged=True)[0]
+        return Bound(float(tracker.values.mean()) + 1e-6 * self.top, np.maximum(gains, 0), "online")
 
     def inexact(self) -> str | None:
         return "a map this large is searched with close sites merged" if is_local(self.prior) else None

@@ -34,7 +34,7 @@ class InformationGain(GaussianMeasure):
         self, outcomes: Outcomes, covariance: Covariance, sites: int, known: tuple[Ints, Floats], most: int
     ) -> None:
         self.known = points, noise = all_known(outcomes, known)
-        self.start, self.before = float(information(covariance, points[None], noise[None])[0]), covariance
+        self.start = float(information(covariance, points[None], noise[None])[0])
         self.left = Conditioned(covariance, covariance.whitened(points, noise)) if len(points) else covariance
         super().__init__(outcomes, [View(self.left, None, None, self.start)], sites)
         self.alone = information(
@@ -50,13 +50,10 @@ class InformationGain(GaussianMeasure):
         return self.start + information(self.left, points, noise)
 
     def bounds(self, at_plan: Callable[[], Tracker], counts: Counts, thorough: bool) -> Iterator[Bound]:
-        """Given any readings at all, the gains of a plan's outcomes add up to more than the plan's."""
         yield Bound(self.start, self.alone, "online")
         if not self.inexact():
             tracker = at_plan()
-            tracker = tracker.whole if isinstance(tracker, _Unread) else tracker
-            gains = tracker.gains(np.arange(len(self.alone)), averaged=True)[0]
-            yield Bound(float(tracker.values.mean()) + 1e-6 * self.top, gains, "online")
+            yield self.online(tracker.whole if isinstance(tracker, _Unread) else tracker)
 
 
 class MutualInformation(InformationGain):

@@ -21,6 +21,7 @@ _SAMPLED_TARGETS = 64
 
 class VarianceReduction(GaussianMeasure):
     top = 1.0
+    diminishing = False  # proved for any readings, repeats included
 
     def __init__(
         self,
@@ -71,6 +72,8 @@ class VarianceReduction(GaussianMeasure):
     def bounds(self, at_plan: Callable[[], Tracker], counts: Counts, thorough: bool) -> Iterator[Bound]:
         for bound in variance_bounds(self, self.markov, counts, thorough):
             yield Bound(self.start + bound.constant, bound.weights, bound.method)
+        if self.diminishing and not self.inexact():
+            yield self.online(at_plan())
 
     def ceiling(self, landed: Ints, rest: Ints, more: int) -> float:
         """What `more` outcomes add has a low rank, and lies within what all of `rest` would add."""

@@ -1,0 +1,155 @@
+"""Counts, budgets and spacing, as the solvers ask about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from csdsl.arrays import Bools, Floats, Ints, row_entries
+from csdsl.constraints.program import build_program
+from csdsl.constraints.rules import Apart, Prices, Rule
+from csdsl.diagnostics import error
+from csdsl.highs import Highs
+from csdsl.problem import Plan, Program
+
+# Ten probes at 0.1 fit a budget of 1.
+BUDGET_TOLERANCE = 1e-10
+_COMPLETION_NODES = 5_000
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The rows of several rules."""
+
+    members: csr_array
+    rows_of: csr_array  # the transpose
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def of(cls, rules: Sequence[Rule], size: int, slack: float = 0.0) -> "Stack":
+        members = vstack([csr_array((0, size)), *(rule.members for rule in rules)], format="csr")
+        lower, upper = (
+            np.concatenate([[], *(getattr(r, side) for r in rules)]) for side in ("lower", "upper")
+        )
+        return cls(members, members.T.tocsr(), lower, upper * (1 + slack))
+
+    def usage(self, plan: Ints, amounts: Floats | None = None) -> Floats:
+        probes, entries = row_entries(self.rows_of.indptr, plan)
+        weights = None if amounts is None else amounts[probes]
+        return np.bincount(self.rows_of.indices[entries], weights, len(self.upper)).astype(float)
+
+    def within(self, rows: Bools) -> tuple[Ints, Ints]:
+        """The row and the candidate of each member of these rows."""
+        chosen = np.flatnonzero(rows)
+        places, entries = row_entries(self.members.indptr, chosen)
+        return chosen[places], self.members.indices[entries]
+
+
+class RuleLimits:
+    def __init__(self, rules: Sequence[Rule], prices: Prices, spacings: Sequence[Apart] = ()) -> None:
+        self.rules, self.pricing, self.spacings, self.size = rules, prices, spacings, len(prices.probes)
+        self.counts = counts = Stack.of([rule for rule in rules if rule.kind != "budget"], self.size)
+        self.budgets = Stack.of(
+            [rule for rule in rules if rule.kind == "budget"], self.size, BUDGET_TOLERANCE
+        )
+        self.budgeted = np.diff(self.budgets.rows_of.indptr) > 0
+        self.has_minimums = bool((counts.lower > 0).any())
+        self.usable = np.ones(self.size, bool)
+        self.usable[counts.within(counts.upper < 1)[1]] = False
+        self.usable = self.allowed(())
+        # A minimum that only all of its row can meet leaves no choice.
+        forced = counts.within((counts.lower > 0) & (counts.members @ self.usable <= counts.lower))[1]
+        self.required: Plan = tuple(np.unique(forced[self.usable[forced]]).tolist())
+        self.most = self._most()
+
+    def allowed(self, plan: Plan) -> Bools:
+        chosen, allowed = np.array(plan, int), self.usable.copy()
+        allowed[chosen] = False
+        full = (self.counts.usage(chosen) >= self.counts.upper) & (self.counts.upper > 0)
+        if full.any():
+            allowed[self.counts.within(full)[1]] = False
+        if len(self.budgets.upper):
+            left, prices = self.budgets.upper - self._spent(chosen), self.pricing.next(chosen)
+            rows, members = self.budgets.within(left < prices.max(initial=0))
+            allowed[members[prices[members] > left[rows]]] = False
+        for spacing in self.spacings:
+            allowed &= ~spacing.crowded(chosen)
+        return allowed
+
+    def closing(self, plan: Plan) -> Bools:
+        lacking = self.counts.lower - self.counts.usage(np.array(plan, int))
+        if (lacking > 1).any():
+            return np.zeros(self.size, bool)
+        return np.bincount(self.counts.within(lacking > 0)[1], minlength=self.size) == (lacking > 0).sum()
+
+    def prices(self, plan: Plan) -> Floats:
+        return self.pricing.next(np.array(plan, int))
+
+    def cost(self, plan: Plan) -> float:
+        return float(self.pricing.charges(np.array(plan, int)).sum())
+
+    def feasible(self, plan: Plan) -> bool:
+        chosen = np.array(plan, int)
+        counts = self.counts.usage(chosen)
+        return bool(
+            len(set(plan)) == len(plan)
+            and ((self.counts.lower <= counts) & (counts <= self.counts.upper)).all()
+            and (self._spent(chosen) <= self.budgets.upper).all()
+            and not any(spacing.crowded(chosen)[chosen].any() for spacing in self.spacings)
+        )
+
+    def trimmed(self, plan: Plan, reserve: Plan) -> Plan:
+        taken = set(plan)
+        extra = np.array([candidate for candidate in reserve if candidate not in taken], int)
+        spare = self.counts.usage(np.append(extra, plan).astype(int)) - self.counts.lower
+        rows_of, kept = self.counts.rows_of, []
+        for candidate in extra[np.argsort(-self.pricing.probes[extra], kind="stable")].tolist():
+            rows = rows_of.indices[rows_of.indptr[candidate] : rows_of.indptr[candidate + 1]]
+            if (spare[rows] >= 1).all():
+                spare[rows] -= 1
+            else:
+                kept.append(candidate)
+        return tuple(kept)
+
+    def completion(self, plan: Plan, weights: Floats | None = None) -> Plan | None:
+        if weights is None and self.feasible(plan):
+            return ()
+        program = self.program(whole=True)
+        highs, chosen = Highs(program), np.array(plan, int)
+        taken = csr_array((np.ones(len(plan)), chosen, [0, len(plan)]), (1, len(program.top)))
+        highs.add_rows(taken, np.array([len(plan)], float), np.array([np.inf]))
+        if weights is None:
+            weights = -program.cost - 1e-3 * (program.cost.max(initial=0) or 1)
+        solution = highs.whole(weights, len(program.top), _COMPLETION_NODES, gap=0.05) if self.size else None
+        if solution is None or solution.bound == -np.inf:
+            return None
+        found = () if solution.x is None else tuple(np.flatnonzero(solution.x[: self.size] > 0.5).tolist())
+        if not self.feasible(found):
+            message = "the search could not settle whether the minimum counts can be met"
+            raise error("past-limit", message, "loosen a minimum, a cap, the spacing or the budget")
+        return tuple(sorted(set(found) - set(plan)))
+
+    def program(self, whole: bool) -> Program:
+        return build_program(
+            self.counts, self.budgets, self.pricing, self.usable, self.spacings if whole else ()
+        )
+
+    def _spent(self, chosen: Ints) -> Floats:
+        return self.budgets.usage(chosen, self.pricing.charges(chosen))
+
+    def _most(self) -> int:
+        most, pricing = int(self.usable.sum()), self.pricing
+        cheapest_pay = np.minimum.reduceat(pricing.steps, pricing.starts) if len(pricing.steps) else []
+        cheapest = pricing.probes + np.append(cheapest_pay, 0)[pricing.groups]
+        for rule in self.rules:
+            outside = self.usable.copy()
+            outside[rule.members.indices] = False
+            if rule.kind != "budget":
+                inside = np.minimum(rule.upper, rule.members @ self.usable).sum()
+            else:
+                ascending = np.sort(cheapest[self.usable & ~outside])
+                inside = np.searchsorted(np.cumsum(ascending), rule.upper.sum() * (1 + 1e-9), side="right")
+            most = min(most, int(inside + outside.sum()))
+        return most

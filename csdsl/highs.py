@@ -1,0 +1,82 @@
+"""Linear and mixed-integer programs on HiGHS."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from csdsl.arrays import Floats
+from csdsl.problem import Program
+
+
+@dataclass(frozen=True)
+class Solution:
+    x: Floats | None
+    bound: float  # on the maximum; -inf when nothing is feasible
+    nodes: int = 0
+
+
+class Highs:
+    """A program to be maximized again and again, with other weights or more rows."""
+
+    def __init__(self, program: Program) -> None:
+        import highspy
+
+        self.api, self.highs, self.top = highspy, highspy.Highs(), program.top
+        self.highs.silent()
+        self.highs.HandleKeyboardInterrupt = True
+        self.highs.addVars(len(self.top), np.zeros(len(self.top)), self.top)
+        self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
+        self.matrix, self.lower, self.upper = csr_array((0, len(self.top))), np.zeros(0), np.zeros(0)
+        self.add_rows(program.matrix, program.lower, program.upper)
+
+    def add_rows(self, matrix: csr_array, lower: Floats, upper: Floats) -> None:
+        self.highs.addRows(
+            len(lower), lower, upper, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
+        )
+        self.matrix = vstack([self.matrix, matrix], format="csr")
+        self.lower, self.upper = np.append(self.lower, lower), np.append(self.upper, upper)
+
+    def relaxed(self, weights: Floats) -> Solution:
+        """The bound is recomputed from the prices, so it holds whatever the solver's tolerances."""
+        weights, scale = self._aim(weights)
+        self.highs.run()
+        if self.highs.getModelStatus() == self.api.HighsModelStatus.kInfeasible:
+            return Solution(None, -np.inf)
+        solution = self.highs.getSolution()
+        prices = np.array(solution.row_dual) if solution.dual_valid else np.zeros(len(self.lower))
+        sides = np.where(prices > 0, self.upper, self.lower)
+        prices, sides = (np.where(np.isfinite(sides), values, 0) for values in (prices, sides))
+        bound = prices @ sides + np.maximum(weights - prices @ self.matrix, 0) @ self.top
+        return Solution(np.array(solution.col_value), float(bound * scale))
+
+    def whole(
+        self, weights: Floats, integers: int, nodes: int, gap: float, start: Floats | None = None
+    ) -> Solution:
+        """The first `integers` variables are whole numbers, and `start` gives the first ones of a plan to beat."""
+        _, scale = self._aim(weights)
+        kinds = np.full(integers, int(self.api.HighsVarType.kInteger), np.uint8)
+        self.highs.changeColsIntegrality(integers, np.arange(integers), kinds)
+        options = {
+            "mip_max_nodes": nodes,
+            "mip_rel_gap": gap,
+            "mip_abs_gap": 0.0,
+            "mip_feasibility_tolerance": 1e-9,
+        }
+        for name, value in options.items():
+            self.highs.setOptionValue(name, value)
+        if start is not None:
+            self.highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
+        self.highs.solve()
+        if self.highs.getModelStatus() == self.api.HighsModelStatus.kInfeasible:
+            return Solution(None, -np.inf)
+        info = self.highs.getInfo()
+        found = info.primal_solution_status == self.api.SolutionStatus.kSolutionStatusFeasible
+        x = np.array(self.highs.getSolution().col_value) if found else None
+        return Solution(x, info.mip_dual_bound * scale, info.mip_node_count)
+
+    def _aim(self, weights: Floats) -> tuple[Floats, float]:
+        scale = float(np.abs(weights).max(initial=0)) or 1.0
+        weights = np.pad(weights / scale, (0, len(self.top) - len(weights)))
+        self.highs.changeColsCost(len(weights), np.arange(len(weights)), weights)
+        return weights, scale

@@ -1,0 +1,162 @@
+"""The one greedy loop, and the scoring rules that make solvers of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from csdsl.arrays import Bools, Floats, Ints
+from csdsl.problem import Plan, Problem, State
+from csdsl.progress import advance
+from csdsl.solvers.picker import Picker
+
+# A gain below this share of the objective's range is rounding.
+NOTHING = 1e-10
+# From gains and prices to scores.
+Rule = Callable[[Floats, Floats], Floats]
+
+
+def largest_gain(gains: Floats, prices: Floats) -> Floats:
+    return gains
+
+
+def best_ratio(gains: Floats, prices: Floats) -> Floats:
+    """What is free ranks first."""
+    return np.divide(gains, prices, out=np.full(len(gains), np.inf), where=prices > 0)
+
+
+def blended(shift: float) -> Rule:
+    """Between ratio and gain, for when a cap makes each probe dear whatever its price."""
+    return lambda gains, prices: gains / (prices + shift)
+
+
+def above(threshold: float) -> Rule:
+    """The largest gain among those worth `threshold` for each unit of price (Badanidiyuru and Vondrak, 2014)."""
+    return lambda gains, prices: np.where(gains >= threshold * prices, gains, -np.inf)
+
+
+def profitable(weight: float, rule: Rule) -> Rule:
+    return lambda gains, prices: np.where(
+        gains > weight * prices, rule(gains - weight * prices, prices), -np.inf
+    )
+
+
+@dataclass(frozen=True)
+class Found:
+    plan: Plan
+    value: float
+    cost: float
+    worth: float  # by the aim; more is better
+
+
+class Greedy:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.limits, self.aim = problem, problem.limits, problem.aim
+        self.nothing = NOTHING * problem.objective.top
+        self.steps = 0
+        self.ceilings: Floats | None = None
+        everything = tuple(np.flatnonzero(self.limits.usable).tolist()) if self.aim.target is not None else ()
+        self._dearest = 2 * self.limits.cost(everything) + 1
+
+    def worth(self, values: Floats | float, costs: Floats | float) -> Floats:
+        if self.aim.target is None:
+            return np.asarray(values - self.aim.cost_weight * costs)
+        # Any plan that reaches the target beats any that does not; among equal costs, value decides.
+        shares = np.asarray(values) / (self.problem.objective.top or 1)
+        reached = np.asarray(values) >= self.aim.target - self.nothing
+        return np.where(reached, -costs / self._dearest + 1e-9 * shares, shares - 2)
+
+    def found(self, plan: Plan, value: float) -> Found:
+        cost = self.limits.cost(plan)
+        met = not self.limits.has_minimums or self.limits.feasible(plan)
+        return Found(plan, value, cost, float(self.worth(value, cost)) if met else -np.inf)
+
+    def better(self, new: Found, old: Found | None) -> bool:
+        margin = self.nothing if self.aim.target is None else 1e-15
+        return old is None or new.worth > old.worth + margin
+
+    def picker(self, state: State) -> Picker:
+        return Picker(state, self.limits.size, self.problem.submodular, self.ceilings)
+
+    def prices(self, plan: Plan) -> Floats:
+        prices = self.limits.prices(plan)
+        return prices if self.aim.priced else prices * self.limits.budgeted
+
+    def pick(
+        self, picker: Picker, rule: Rule, prices: Floats, among: Bools, needed: Bools | None = None
+    ) -> int | None:
+        """Candidates that gain nothing are passed over, unless they are `needed`."""
+        lacking = np.inf if self.aim.target is None else self.aim.target - picker.state.value
+
+        def score(gains: Floats, candidates: Ints) -> Floats:
+            gains = np.minimum(gains, lacking)
+            scores = np.where(gains > self.nothing, rule(gains, prices[candidates]), -np.inf)
+            return (
+                scores if needed is None else np.where(needed[candidates], np.maximum(scores, -1e300), scores)
+            )
+
+        return picker.best(score, among)
+
+    def last_pick(self, picker: Picker, plan: Plan, among: Bools) -> Found | None:
+        """The best plan that is one probe longer."""
+        limits, value = self.limits, picker.state.value
+        prices, cost = limits.prices(plan), limits.cost(plan)
+        among = among & limits.closing(plan) if limits.has_minimums else among
+        base = self.worth(value, cost) if self.aim.target is None else 0
+        last = picker.best(lambda gains, those: self.worth(value + gains, cost + prices[those]) - base, among)
+        return None if last is None else self.found((*plan, last), value + picker.gains[last])
+
+    def run(
+        self, picker: Picker, plan: Plan, rule: Rule, reserve: Plan = (), stage: str | None = None
+    ) -> tuple[Found, Plan]:
+        """Extend `plan`, keeping in `reserve` the probes that would meet the minimums.
+
+        Returns the best plan seen, counting each prefix plus its best last probe (Greedy+Max, of
+        Yaroslavtsev, Zhou and Avdiukhin, 2020), and the plan at which the picker's state stands.
+        """
+        limits = self.limits
+        best = self.found(plan, picker.state.value)
+        while (allowed := limits.allowed(plan)).any():
+            if stage:
+                advance(stage, len(plan), limits.most)
+            prices, needed = self.prices(plan), None
+            if (
+                rule is not largest_gain
+                and (last := self.last_pick(picker, plan, allowed))
+                and self.better(last, best)
+            ):
+                best = last
+            if reserve:
+                needed = np.isin(np.arange(limits.size), reserve)
+            choice = self.pick(picker, rule, prices, allowed, needed)
+            if choice is not None and reserve:
+                choice, reserve = self._keeping_minimums(picker, plan, rule, choice, reserve, allowed)
+            if choice is None:
+                break
+            plan = (*plan, choice)
+            picker.add(choice)
+            self.steps += 1
+            reached = self.found(plan, picker.state.value)
+            # A sampled value may stand still on a probe that is expected to gain.
+            if self.better(reached, best) or (
+                rule is largest_gain and reached.worth >= best.worth - self.nothing
+            ):
+                best = reached
+        return best, plan
+
+    def _keeping_minimums(
+        self, picker: Picker, plan: Plan, rule: Rule, choice: int, reserve: Plan, allowed: Bools
+    ) -> tuple[int, Plan]:
+        limits = self.limits
+        rest = limits.trimmed((*plan, choice), reserve)
+        if limits.feasible((*plan, choice, *rest)):
+            return choice, rest
+        picker.refresh(np.flatnonzero(allowed))
+        gains = np.where(allowed, picker.gains - self.aim.cost_weight * limits.prices(plan), 0)
+        wider = limits.completion(plan, gains) or reserve
+        among = np.isin(np.arange(limits.size), wider)
+        other = self.pick(picker, rule, self.prices(plan), among, among)
+        assert other is not None
+        return other, limits.trimmed((*plan, other), wider)

@@ -1,0 +1,75 @@
+"""Best-score objectives as programs on HiGHS, by Benders cuts.
+
+For any level, a target's best score is at most that level plus the excess over it of all that is chosen.
+Only the cuts that a solution breaks are added, so the program stays far smaller than one with a
+variable for each pair of target and sensor.
+"""
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array, eye_array, hstack
+
+from csdsl.arrays import Floats
+from csdsl.highs import Highs
+from csdsl.problem import BestOf, Plan, Problem, Program
+
+_ROUNDS = 60
+_BROKEN = 1e-8
+
+
+class Cuts:
+    def __init__(self, problem: Problem, terms: list[BestOf], whole: bool) -> None:
+        self.problem, aim = problem, problem.aim
+        scores = block_diag([term.scores for term in terms], format="csr")
+        scores = csr_array(scores[np.diff(scores.indptr) > 0])
+        self.chance = hstack([term.chance for term in terms], format="csr").T.tocsr()
+        self.constant, self.scale = sum(term.constant for term in terms), scores.data.max(initial=0) or 1.0
+        self.targets = np.repeat(np.arange(scores.shape[0]), np.diff(scores.indptr))
+        order = np.lexsort((-scores.data, self.targets))
+        self.scores = csr_array(
+            (scores.data[order] / self.scale, scores.indices[order], scores.indptr), scores.shape
+        )
+        program, count = problem.limits.program(whole), scores.shape[0]
+        self.integers, highest = len(program.top), self.scores.data[self.scores.indptr[:-1]]
+        matrix = hstack([program.matrix, csr_array((len(program.lower), count))], format="csr")
+        self.highs = Highs(
+            Program(matrix, program.lower, program.upper, np.append(program.top, highest), program.cost)
+        )
+        self.weights = np.append(-aim.cost_weight * program.cost, np.full(count, self.scale))
+        self.offset = self.constant
+        if aim.target is not None:
+            lacking = np.array([(aim.target - self.constant) / self.scale - 1e-9])
+            self.highs.add_rows(
+                csr_array(np.append(0 * program.cost, np.ones(count))[None]), lacking, lacking + np.inf
+            )
+            self.weights, self.offset = np.append(-program.cost, np.zeros(count)), 0.0
+
+    def tighten(self, plan: Plan) -> float:
+        """The optimum of the linear relaxation, or a bound on it."""
+        self.cut(self.indicator(plan), None)
+        for _ in range(_ROUNDS):
+            solution = self.highs.relaxed(self.weights)
+            if solution.x is None or not self.cut(solution.x, solution.x[self.integers :]):
+                break
+        return self.offset + solution.bound
+
+    def indicator(self, plan: Plan) -> Floats:
+        return np.bincount(np.array(plan, int), minlength=self.problem.limits.size).astype(float)
+
+    def cut(self, x: Floats, claimed: Floats | None) -> bool:
+        """Add the tightest cut at x for each target whose claimed score is too high. False if there is none."""
+        scores, count = self.scores, self.scores.shape[0]
+        masses = (self.chance @ x[: self.problem.limits.size])[scores.indices]
+        filled = np.cumsum(masses)
+        filled -= (filled - masses)[scores.indptr[:-1]][self.targets]
+        levels = np.zeros(count)
+        np.maximum.at(levels, self.targets, scores.data * (filled >= 1 - 1e-7))
+        excess = np.maximum(scores.data - levels[self.targets], 0)
+        allowed = levels + np.bincount(self.targets, excess * masses, count)
+        broken = np.arange(count) if claimed is None else np.flatnonzero(claimed > allowed + _BROKEN)
+        if len(broken):
+            rises = csr_array((excess, scores.indices, scores.indptr), scores.shape)[broken] @ self.chance
+            rest = csr_array((len(broken), self.integers - rises.shape[1]))
+            rows = hstack([-rises, rest, eye_array(count, format="csr")[broken]], format="csr")
+            rows.eliminate_zeros()
+            self.highs.add_rows(rows, np.full(len(broken), -np.inf), levels[broken])
+        return len(broken) > 0

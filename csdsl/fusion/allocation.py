@@ -1,6 +1,7 @@
 """How far to trust the incomplete source: up to just before the path's first critical point."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Real
 from typing import Literal
 
@@ -16,7 +17,7 @@ SEARCH_LIMIT = 0.99
 # The estimate is taken at this share of the critical weight.
 JUST_BEFORE = 0.999
 _MOST_STEPS = 2000
-_MOST_DESCENTS = 20_000
+_MOST_DESCENTS = 10_000
 
 Kind = Literal["fold", "bifurcation"]
 
@@ -54,44 +55,39 @@ def allocate(family: Family, weight: float | None = None) -> tuple[Floats, Alloc
     wanted = min(even, limit) if weight is None else weight
     first = origin(family)
     path: dict[str, list[float]] = {"weight": [0.0], "distance": [0.0], "eigenvalue": [0.0]}
-    end = first
+    end, critical = first, None
     kind: Kind | None = None
-    critical: Point | None = None
     chosen: Point | None = None
-    recent: list[Step] = []  # Only what the last step back can reach is kept: a point may be large.
-    for count, step in enumerate(walk(first)):
-        if step.end.eigenvalue >= 1:
-            step = step.until(lambda point: point.eigenvalue - 1)
-            critical, kind = step.end, "fold" if step.turns else "bifurcation"
+    recent: list[Step] = []  # Only what the step back from a critical point can reach: a point may be large.
+    for step in islice(walk(first), _MOST_STEPS):
+        if critical := step.critical:
+            kind = "fold" if step.turns else "bifurcation"
+            break
         end = step.end
-        recent = [past for past in (*recent, step) if past.end.weight >= JUST_BEFORE * end.weight]
+        recent = [past for past in (*recent, step) if past.end.weight >= JUST_BEFORE**2 * end.weight]
         if chosen is None and end.weight >= wanted:
-            chosen = _at(step, wanted)
+            chosen = step.at(wanted)
         distance = np.sqrt(2 * max(0.0, end.local.losses[0] - first.local.losses[0]))
         for column, value in zip(path.values(), (end.weight, distance, end.eigenvalue), strict=True):
             column.append(float(value))
         advance("fusing", int(100 * end.weight), 100)
-        if critical or end.weight >= limit or count == _MOST_STEPS:
+        if end.weight >= limit:
             break
     if critical and weight is None:
-        wanted = JUST_BEFORE * critical.weight
-        chosen = _at(recent[0], wanted)
+        wanted = JUST_BEFORE * critical
+        chosen = next(step for step in recent if step.end.weight >= wanted).at(wanted)
     elif critical and chosen is None:
-        chosen = _jump(critical, wanted)
+        chosen = _jump(end, wanted)
     if chosen is None:
         raise lost(end)
     return chosen.moments, Allocation(
-        weight=wanted,
-        critical=critical.weight if critical else None,
+        weight=float(wanted),
+        critical=critical,
         kind=kind,
-        searched=end.weight,
+        searched=critical or end.weight,
         even=even,
         path=path,
     )
-
-
-def _at(step: Step, weight: float) -> Point:
-    return step.until(lambda point: point.weight - weight).end
 
 
 def _jump(critical: Point, weight: float) -> Point:
@@ -109,7 +105,11 @@ def _jump(critical: Point, weight: float) -> Point:
                 # Symmetric data hold EM on a saddle. Either side of it will do.
                 point, polish_below = _downhill(settled, settled.mode[1]), 1e-3
         point = _downhill(point, point.residual)
-    raise lost(critical)
+    raise error(
+        "bad-value",
+        f"no stable estimate was reached at weight {weight:g}, past the critical {critical.weight:.4g}",
+        "give a smaller `weight` or leave it out, or give a larger `adversary`",
+    )
 
 
 def _downhill(point: Point, vector: Floats) -> Point:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.blas import dtrmm
+from scipy.linalg.blas import get_blas_funcs
 
 from csdsl.arrays import Bools, Floats
 from csdsl.diagnostics import error
 from csdsl.fusion.allocation import Allocation, allocate, check_options
-from csdsl.fusion.homotopy import reweigh, weight_changes
+from csdsl.fusion.homotopy import LARGE, reweigh, weight_changes
 
 MOST_SITES = 1500
 MOST_PAIRS = 40_000_000
@@ -92,6 +92,9 @@ class _Expansion:
         weighted = map(np.multiply, self.rows.split(self.weights), self.scores)
         self.pull = self._symmetric(self._sandwich(self.rows.total(weighted), transposed=True))
         self.to_expected = self.pull.ravel()
+        # Products only steer Newton's method; its residuals are always in double precision.
+        quick = np.float32 if moments.size > LARGE and self.lower.diagonal().min() > 0.05 else float
+        self.quick_lower, self.pull = self.lower.astype(quick), self.pull.astype(quick)
         self.to_complete = self.whiten(family.start - moments.ravel())
         excess = self.to_complete[:: len(moments) + 1].sum()
         self.losses = (np.log(self.lower.diagonal()).sum() + excess / 2, loss)
@@ -105,8 +108,10 @@ class _Expansion:
 
     def _sandwich(self, symmetric: Floats, transposed: bool = False) -> Floats:
         """L X L', or L' X L. Transposing a symmetric matrix gives BLAS its layout without a copy."""
-        half = dtrmm(1.0, self.lower, symmetric.T, lower=True, trans_a=transposed)
-        return dtrmm(1.0, self.lower, half, side=1, lower=True, trans_a=not transposed, overwrite_b=True).T
+        lower = self.lower if symmetric.dtype == self.lower.dtype else self.quick_lower
+        times = get_blas_funcs("trmm", (lower,))
+        half = times(1.0, lower, symmetric.T, lower=True, trans_a=transposed)
+        return times(1.0, lower, half, side=1, lower=True, trans_a=not transposed, overwrite_b=True).T
 
     def whiten(self, change: Floats) -> Floats:
         half = solve_triangular(self.lower, change.reshape(self.lower.shape), lower=True, check_finite=False)
@@ -116,7 +121,7 @@ class _Expansion:
         return self._symmetric(self._sandwich(self._symmetric(vector))).ravel()
 
     def slope(self, vector: Floats) -> Floats:
-        whitened = self._symmetric(vector)
+        whitened = self._symmetric(vector.astype(self.pull.dtype))
         changes = self.rows.blocks(self._sandwich(whitened))
         # Terms that come with their transpose are doubled instead: the result is made symmetric.
         terms = []
@@ -128,8 +133,8 @@ class _Expansion:
             rises = [block.sum(axis=(1, 2)) / 2 for block in map(np.multiply, self.scores, changes)]
             shifts = self.rows.split(weight_changes(self.weights, np.concatenate(rises), self.adversary))
             terms = list(map(np.add, terms, map(np.multiply, shifts, self.scores)))
-        through_rows = self._sandwich(self.rows.total(terms), transposed=True)
-        return self._symmetric(whitened + 2 * (whitened @ self.pull) + through_rows).ravel()
+        through_rows = self._sandwich(self.rows.total(terms).astype(whitened.dtype), transposed=True)
+        return self._symmetric(whitened + 2 * (whitened @ self.pull) + through_rows).ravel().astype(float)
 
 
 def _mean_and_covariance(moments: Floats) -> tuple[Floats, Floats]:

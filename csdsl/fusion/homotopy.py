@@ -6,7 +6,7 @@ There E'(m) is symmetric and well scaled, so Krylov methods need only its produc
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -15,10 +15,11 @@ import numpy as np
 from csdsl.arrays import Floats
 from csdsl.diagnostics import CsdslError, error
 
-_TOLERANCE = 1e-9
+# Past this many parameters, tolerances are looser and a family may take its products in single precision.
+LARGE = 2000
 _NEWTON_STEPS = 8
 _SMALLEST_STEP = 1e-9
-_LEAST_COSINE = 0.95
+_WIDEST_ANGLE = 0.4
 
 
 class Expansion(Protocol):
@@ -74,6 +75,10 @@ class Point:
     local: Expansion
     guess: Floats | None = field(default=None, repr=False)  # a nearby point's `mode`
 
+    @property
+    def tolerance(self) -> float:
+        return 1e-9 if len(self.moments) <= LARGE else 1e-4
+
     @cached_property
     def residual(self) -> Floats:
         return (1 - self.weight) * self.local.to_complete + self.weight * self.local.to_expected
@@ -92,8 +97,7 @@ class Point:
         start = start / np.linalg.norm(start) + (0 if self.guess is None else self.guess)
         # The shift makes the relative tolerance an absolute one, also for E'(m) = 0.
         shifted = _operator(len(start), lambda vector: self.weight * self.local.slope(vector) + vector)
-        tolerance = 1e-10 if len(start) < 1000 else 1e-4
-        values, vectors = eigsh(shifted, 1, which="LA", v0=start, tol=tolerance)
+        values, vectors = eigsh(shifted, 1, which="LA", v0=start, tol=self.tolerance)
         return float(values[0] - 1), vectors[:, 0]
 
     @property
@@ -111,7 +115,7 @@ class Point:
         result = np.append(self.local.whiten(origin.local.colour(direction[:-1])), direction[-1])
         return result / np.linalg.norm(result)
 
-    def solve(self, border: Floats, right: Floats, tolerance: float) -> Floats:
+    def solve(self, border: Floats, right: Floats, tolerance: float, guess: Floats | None = None) -> Floats:
         """Solve [weight E'(m) - I, E(m) - m_c; border] x = right."""
         from scipy.sparse.linalg import gmres
 
@@ -122,11 +126,11 @@ class Point:
             top = self.weight * self.local.slope(vector) - vector + direction[-1] * column
             return np.append(top, border @ direction)
 
-        return gmres(_operator(len(right), product), right, rtol=tolerance, restart=80, maxiter=3)[0]
+        return gmres(_operator(len(right), product), right, guess, rtol=tolerance, restart=80, maxiter=3)[0]
 
     def tangent(self, previous: Floats) -> Floats:
         """The path's unit tangent, on the side of the direction `previous`."""
-        result = self.solve(previous, weight_axis(self), 1e-3 / (1 + np.linalg.norm(self.local.to_expected)))
+        result = self.solve(previous, weight_axis(self), 10 * self.tolerance, previous)
         return result / np.linalg.norm(result)
 
 
@@ -146,10 +150,9 @@ def correct(point: Point | None, normal: Callable[[Point], Floats]) -> Point | N
     for _ in range(_NEWTON_STEPS):
         if point is None or not (size := float(np.linalg.norm(point.residual))) < 0.5 * last:
             return None
-        enough = _TOLERANCE * np.sqrt(len(point.moments))
-        if size < enough:
+        if size < point.tolerance:
             return point
-        forcing = max(min(1e-2, size), 0.1 * enough / size)
+        forcing = max(min(0.03, size), 0.5 * point.tolerance / size)
         point, last = point.moved(point.solve(normal(point), np.append(-point.residual, 0), forcing)), size
     return None
 
@@ -167,22 +170,36 @@ class Step:
     tangent: Floats
     length: float
     end: Point
-    turns: bool  # the weight rises at one end and falls at the other
 
-    def until(self, measure: Callable[[Point], float]) -> "Step":
-        """The stretch cut short where `measure` changes sign."""
+    @property
+    def critical(self) -> float | None:
+        """The weight at which stability is lost or regained. `walk` keeps such a stretch very short."""
+        before, after = self.start.eigenvalue - 1, self.end.eigenvalue - 1
+        if (before < 0) == (after < 0):
+            return None
+        return (after * self.start.weight - before * self.end.weight) / (after - before)
+
+    @property
+    def turns(self) -> bool:
+        """At a fold the path runs along the unstable mode; at a bifurcation the mode leads off it.
+
+        The sign of the tangent's weight would say the same, but at a fold it is all rounding error.
+        """
+        return bool(abs(self.tangent[:-1] @ self.start.mode[1]) > 0.5)
+
+    def at(self, weight: float) -> Point:
+        """The point of the stretch that has this weight."""
         from scipy.optimize import brentq
 
         known = {0.0: self.start, self.length: self.end}
 
-        def at(length: float) -> Point:
+        def reach(length: float) -> Point:
             if (point := known.get(length) or stride(self.start, self.tangent, length)) is None:
                 raise lost(self.start)
-            known[length] = point
-            return point
+            return known.setdefault(length, point)
 
-        length = brentq(lambda length: measure(at(length)), 0.0, self.length, xtol=1e-7 * self.length)
-        return replace(self, length=length, end=at(length))
+        precision = self.end.tolerance * self.length
+        return reach(brentq(lambda length: reach(length).weight - weight, 0.0, self.length, xtol=precision))
 
 
 def lost(point: Point) -> CsdslError:
@@ -196,18 +213,27 @@ def lost(point: Point) -> CsdslError:
 def walk(point: Point) -> Iterator[Step]:
     """Pseudo-arclength continuation, through folds, until the path cannot be followed."""
     tangent, length = point.tangent(weight_axis(point)), 0.05
+    growth = 2.0
     while length > _SMALLEST_STEP:
         # Near 1 the model may not be identifiable, so a step covers at most half of what is left.
         length = min(length, min(0.1, (1 - point.weight) / 2) / max(abs(tangent[-1]), 1e-9))
-        # Short steps near a critical point, or a pair of folds could hide between two stable ends.
-        allowed = max(0.02, abs(1 - point.eigenvalue) / 3)
         end = stride(point, tangent, length)
-        if end is not None and (rise := abs(end.eigenvalue - point.eigenvalue)) <= allowed:
+        if end is not None and (strain := _strain(point, end, length)) <= 1:
             previous = end.carried(tangent, point)
             end_tangent = end.tangent(previous)
-            if end_tangent @ previous >= _LEAST_COSINE:
-                yield Step(point, tangent, length, end, bool(tangent[-1] * end_tangent[-1] < 0))
+            if (strain := max(strain, np.arccos(min(1.0, end_tangent @ previous)) / _WIDEST_ANGLE)) <= 1:
+                yield Step(point, tangent, length, end)
                 point, tangent = end, end_tangent
-                length *= 0.7 * allowed / max(rise, 0.35 * allowed)
+                length, growth = length * 0.6 / max(strain, 0.6 / growth), 2.0
                 continue
-        length /= 2
+        length, growth = length / 2, 1.0
+
+
+def _strain(start: Point, end: Point, length: float) -> float:
+    """The share that a step uses of the change in stability allowed to it."""
+    # Closing in on a critical point locates it, and tells it from a sharp bend with another branch behind.
+    short = length**2 <= start.tolerance and abs(end.weight - start.weight) <= 1e-4 * start.weight
+    if (start.eigenvalue < 1) != (end.eigenvalue < 1) and not short:
+        return np.inf
+    # With longer steps near the edge, a pair of folds could hide between two stable ends.
+    return abs(end.eigenvalue - start.eigenvalue) / max(0.02, abs(1 - start.eigenvalue) / 3)

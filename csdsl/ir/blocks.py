@@ -1,0 +1,43 @@
+"""The `phenomenon`, `sensors`, `time` and `solve` blocks."""
+
+from typing import Any
+
+from csdsl.catalog.blocks import BLOCKS
+from csdsl.diagnostics import error
+from csdsl.ir import nodes as ir
+from csdsl.ir.calls import match_names
+from csdsl.ir.checker import GLOBAL, SENSOR, Checker
+from csdsl.syntax import tree
+from csdsl.syntax.mistakes import Mistakes
+
+
+def settings(checker: Checker, block: tree.Block) -> dict[str, ir.Expr]:
+    mistakes, values = Mistakes(), {}
+    holder = f"`{block.keyword}` has no key"
+    for place, node in match_names(block.settings, BLOCKS[block.keyword], holder, mistakes):
+        with mistakes:
+            scope = SENSOR if block.keyword == "sensors" and place.varies else GLOBAL
+            values[place.name] = checker.value(node, place, scope)
+    mistakes.settle()
+    return values
+
+
+def build_phenomenon(checker: Checker, name: str, block: tree.Block) -> ir.Phenomenon:
+    values = settings(checker, block)
+    for setting in block.settings:
+        if "occupancy" in values and setting.key.text not in ("occupancy", "readings"):
+            message = f"a phenomenon with `occupancy` takes no `{setting.key.text}`"
+            hint = "A search takes only `occupancy` and `readings`. Declare the field as another phenomenon."
+            raise error("unsupported", message, hint, setting.key.span)
+    return ir.Phenomenon(span=block.span, name=name, **values)
+
+
+def build_pool(checker: Checker, name: str, block: tree.Block) -> ir.Pool:
+    values: dict[str, Any] = settings(checker, block)
+    if "reads" in values:
+        values["mounted"] = values.pop("reads").value == "always"
+    if "installed" in values:
+        values["installed"] = values["installed"].value
+    if "repeat" in values:
+        values["repeat"] = int(values["repeat"].value)
+    return ir.Pool(span=block.span, name=name, **values)

@@ -1,0 +1,129 @@
+"""A spec's files: reading its imports, and resolving each path from where it was written."""
+
+import os
+from collections.abc import Iterator
+
+from csdsl.catalog import limits
+from csdsl.catalog.types import Type
+from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.ir.nodes import Constant
+from csdsl.syntax import tree
+from csdsl.syntax.decoding import decode
+from csdsl.syntax.mistakes import each, suggest
+from csdsl.syntax.parser import parse
+
+_WIDEST_CHARACTER = 4  # bytes
+
+
+class Files:
+    def __init__(self) -> None:
+        self.sources: dict[str, None] = {}
+        self._folders: dict[str, str] = {}  # by the name that spans give the file
+        self._seen: set[str] = set()
+        self._size = 0
+
+    def read(self, path: str, span: Span | None = None, chain: tuple[str, ...] = ()) -> list[tree.Statement]:
+        """The statements of a file, each import replaced by those it brings in."""
+        identity = os.path.realpath(_legal(path, span))
+        if identity in chain:
+            hint = "Move what both files need to a third, and import that."
+            raise error("cycle", f"{path} imports itself, directly or through other files", hint, span)
+        if identity in self._seen:
+            return []
+        self._seen.add(identity)
+        limits.FILES.check(len(self._seen), span)
+        limits.IMPORT_DEPTH.check(len(chain), span)
+        folder = os.path.dirname(path)
+        self.sources[os.path.join(os.path.realpath(folder), os.path.basename(path))] = None
+        return self.expand(_text(path, span), path, folder, (*chain, identity))
+
+    def expand(
+        self, text: str, file: str, folder: str, chain: tuple[str, ...] = ("",)
+    ) -> list[tree.Statement]:
+        self._size += len(text)
+        limits.SPEC_SIZE.check(self._size, Span(file))
+        self._folders[file] = os.path.realpath(_legal(folder or ".", None))
+
+        def imported(statement: tree.Import) -> list[tree.Statement]:
+            written = _portable(_legal(statement.path.value, statement.path.span))
+            brought = self.read(_join(folder, written), statement.path.span, chain)
+            # A title belongs to its own file.
+            return [other for other in brought if not isinstance(other, tree.Title)]
+
+        statements = parse(text, file)
+        imports = iter(each(imported, [one for one in statements if isinstance(one, tree.Import)]))
+        return list(_spliced(statements, imports))
+
+    def resolve(self, written: Constant) -> Constant:
+        """An absolute path, so that a later change of directory cannot swap the data."""
+        text = _legal(str(written.value), written.span)
+        folder = self._folders.get(written.span.file)
+        if folder is None:  # given by the caller
+            path = os.path.abspath(_join(".", text))
+        else:
+            path = os.path.abspath(_join(folder, _portable(text)))
+        self.sources[path] = None
+        return Constant(span=written.span, type=Type.PATH, value=path)
+
+
+def _spliced(
+    statements: list[tree.Statement], imports: Iterator[list[tree.Statement]]
+) -> Iterator[tree.Statement]:
+    for statement in statements:
+        yield from next(imports) if isinstance(statement, tree.Import) else [statement]
+
+
+def _portable(written: str) -> str:
+    """A spec written on Windows runs anywhere."""
+    return written.replace("\\", "/")
+
+
+def _join(folder: str, written: str) -> str:
+    path = os.path.join(folder, os.path.expanduser(written))
+    short = os.path.normpath(path)
+    if os.pardir not in path or os.path.realpath(short) == os.path.realpath(path):
+        return short
+    # `..` follows a symbolic link, so it cannot be cancelled on paper.
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+def _legal(path: str, span: Span | None) -> str:
+    limits.PATH_LENGTH.check(len(path), span)
+    try:
+        legal = bool(path) and b"\0" not in os.fsencode(path)
+    except UnicodeError:
+        legal = False
+    if not legal:
+        raise error(
+            "bad-value", "this cannot be the path of a file", 'Name a file, such as "sites.csv".', span
+        )
+    return path
+
+
+def _text(path: str, span: Span | None) -> str:
+    most = _WIDEST_CHARACTER * int(limits.SPEC_SIZE.value)
+    try:
+        with open(path, "rb") as file:
+            data = file.read(most + 1)
+    except OSError as failure:
+        raise _unreadable(path, failure, span) from None
+    if len(data) > most:
+        raise limits.SPEC_SIZE.refusal(span or Span(path))
+    text = decode(data)
+    if text is None:
+        raise error(
+            "bad-file", f"{path} is not a text file", "Save the spec as UTF-8 text.", span or Span(path)
+        )
+    return text
+
+
+def _unreadable(path: str, failure: OSError, span: Span | None) -> CsdslError:
+    hint = (
+        "An import is relative to the file that names it."
+        if span
+        else "Give the path of a .cs or .csdsl file."
+    )
+    folder, name = os.path.split(path)
+    if isinstance(failure, FileNotFoundError) and os.access(folder or ".", os.R_OK):
+        hint = suggest(name, os.listdir(folder or "."), hint)
+    return error("missing-file", f"cannot read {path}: {str(failure.strerror).lower()}", hint, span)

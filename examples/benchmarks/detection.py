@@ -1,0 +1,138 @@
+"""Search for assets on made-up square maps: how the time grows, and how many rounds a search needs.
+
+python examples/benchmarks/detection.py [growth] [rounds] [quality]
+"""
+
+import sys
+import time
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from csdsl.objectives.detection import Detection
+from csdsl.objectives.detection_single import Footprints
+from csdsl.phenomena.occupancy import Detectors, chances_of, log_odds, project
+from csdsl.problem import Sampling
+
+DETECT, FALSE_ALARM, SURE, MOST_ROUNDS = 0.9, 0.02, 0.95, 3000
+
+
+def square_map(side, sizes):
+    """Square blocks of each size over side x side sites."""
+    row, column = np.divmod(np.arange(side**2), side)
+    levels = []
+    for size in sizes:
+        block = row // size * -(-side // size) + column // size
+        levels.append(csr_array((np.full(side**2, DETECT), (block, np.arange(side**2)))))
+    rates = vstack(levels, format="csr")
+    return Detectors(rates, np.full(rates.shape[0], FALSE_ALARM), np.ones(rates.shape[0]))
+
+
+def by_beliefs(detectors, belief, count, generator):
+    """The product's greedy pass."""
+    everyone = np.arange(len(detectors.response))
+    state = Detection(detectors, belief, everyone).at((), Sampling(seed=int(generator.integers(1 << 30))))
+    batch = []
+    for _ in range(count):
+        gains = state.gains(everyone)
+        gains[batch] = -1
+        batch.append(int(gains.argmax()))
+        state.add(batch[-1])
+    return batch
+
+
+def by_chain(detectors, belief, count, generator):
+    """The slides, literally: two beliefs, one for each response of the last pick."""
+    everyone = Footprints(detectors, np.arange(len(detectors.response)))
+    weights, beliefs, batch = np.ones(1), belief[None], []
+    for _ in range(count):
+        scores = weights @ [everyone.lower_bound(one[everyone.sites]) for one in beliefs]
+        scores[batch] = -1
+        batch.append(pick := int(scores.argmax()))
+        silence = everyone.silence(beliefs[:, everyone.sites])[:, pick]
+        joint = weights * np.array([silence, 1 - silence])
+        after = [[revised(detectors, one, pick, fired) for one in beliefs] for fired in (False, True)]
+        weights = joint.sum(axis=1)
+        beliefs = np.minimum(np.einsum("yb,ybx->yx", joint, after) / weights[:, None], 1)
+    return batch
+
+
+def at_random(detectors, belief, count, generator):
+    return generator.choice(len(detectors.response), count, replace=False)
+
+
+def at_random_by_size(detectors, belief, count, generator):
+    """A stronger baseline: each block size is as likely, so the many single sites do not crowd out the rest."""
+    sizes = np.diff(detectors.rates.indptr)
+    return generator.choice(len(sizes), count, replace=False, p=sizes / sizes.sum())
+
+
+def revised(detectors, belief, detector, fired):
+    sites, rates = detectors.footprint(detector)
+    result = belief.copy()
+    result[sites] = chances_of(
+        project(log_odds(belief[sites]), rates, detectors.false_alarm[detector], fired)
+    )
+    return result
+
+
+def rounds_needed(choose, detectors, assets, count, seed):
+    """Rounds until the sites believed with at least 95% are exactly those that hold an asset."""
+    generator, sites = np.random.default_rng(seed), detectors.rates.shape[1]
+    truth = generator.permutation(sites) < assets
+    firing = 1 - (1 - FALSE_ALARM) * (1 - DETECT) ** ((detectors.rates > 0) @ truth.astype(int))
+    belief = np.full(sites, assets / sites)
+    for done in range(1, MOST_ROUNDS + 1):
+        for detector in choose(detectors, belief, count, generator):
+            belief = revised(detectors, belief, detector, generator.random() < firing[detector])
+        if ((belief >= SURE) == truth).all():
+            return done
+    return np.inf
+
+
+def rounds(searches=20):
+    detectors = square_map(32, [1, 2, 4, 8, 16])
+    print(f"Median rounds (quartiles) to find 4 assets among 1,024 sites, {searches} searches")
+    for count in (1, 4, 16):
+        for choose in (by_beliefs, by_chain, at_random_by_size, at_random):
+            needed = [rounds_needed(choose, detectors, 4, count, seed) for seed in range(searches)]
+            low, middle, high = np.quantile(needed, [0.25, 0.5, 0.75], method="higher")
+            print(
+                f"  batch {count:2}  {choose.__name__:18} {middle:5.0f} ({low:.0f} to {high:.0f})", flush=True
+            )
+
+
+def growth():
+    print("Processor seconds to set up and choose one batch; one site in 100 holds an asset")
+    for side, count in [(100, 8), (316, 8), (1000, 8), *((316, 2**power) for power in range(7))]:
+        detectors, belief = square_map(side, [1, 2, 4, 8, 16]), np.full(side**2, 0.01)
+        start = time.process_time()
+        by_beliefs(detectors, belief, count, np.random.default_rng(0))
+        print(f"  {side**2:9,} sites, batch {count:2}: {time.process_time() - start:.3f}", flush=True)
+
+
+def quality(instances=300):
+    print(f"Share of the best exact information: 3 of 8 detectors, 6 sites, {instances} random instances")
+    shares = {by_beliefs: [], by_chain: []}
+    for seed in range(instances):
+        generator = np.random.default_rng(seed)
+        rates = csr_array(generator.uniform(0.5, 1, (8, 6)) * (generator.random((8, 6)) < 0.35))
+        detectors = Detectors(rates, generator.uniform(0.001, 0.1, 8), np.ones(8))
+        belief = generator.uniform(0.02, 0.6, 6)
+        objective = Detection(detectors, belief, np.arange(8))
+        values = {
+            batch: objective.value(batch, Sampling(), 0).estimate for batch in combinations(range(8), 3)
+        }
+        for choose, found in shares.items():
+            found.append(
+                values[tuple(sorted(choose(detectors, belief, 3, generator)))] / max(values.values())
+            )
+    for choose, found in shares.items():
+        print(f"  {choose.__name__:18} mean {np.mean(found):.3f}, worst {min(found):.3f}")
+
+
+if __name__ == "__main__":
+    for part in (growth, rounds, quality):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

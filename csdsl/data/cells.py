@@ -1,0 +1,114 @@
+"""What the text of a cell means: ids that stay text, numbers as people spell them, and safe quoting."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from csdsl.arrays import Bools, Floats, Ints
+
+Texts = NDArray[np.object_]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
+_BLANK_WORDS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\u2013", "\u2014", "#n/a", "<na>", "\\n"]
+# 1,234 and 1.234 are a thousand to some and a fraction to others.
+_TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_NUMBER = {
+    ".": r"[+-]?(?:[1-9]\d{0,2}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][+-]?\d+)?",
+    ",": r"[+-]?(?:[1-9]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][+-]?\d+)?",
+}
+_PLAIN_MARKS = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+
+
+class Labels(NamedTuple):
+    """A column of text as its distinct values, in order of first appearance. A blank has the code -1."""
+
+    codes: Ints
+    names: Texts
+
+    def text(self) -> Texts:
+        return pick(self.names, self.codes, "")
+
+    def first_rows(self) -> Ints:
+        distinct, rows = np.unique(self.codes, return_index=True)
+        return rows[distinct >= 0]
+
+
+def pick(values: np.ndarray, rows: Ints, blank: object) -> np.ndarray:
+    """`values[rows]`, with `blank` where the row is -1."""
+    return np.append(values, np.array([blank], dtype=values.dtype))[rows]
+
+
+def lookup(known: Texts, wanted: object) -> Ints:
+    """The place of each wanted id among the distinct `known` ones, or -1."""
+    return pd.Index(known, dtype=object).get_indexer(pd.Index(wanted, dtype=object))
+
+
+def labels(values: pd.Series | np.ndarray) -> Labels:
+    codes, distinct = pd.factorize(values)
+    raw = np.asarray(distinct, dtype=object)
+    names = np.fromiter(map(spell, raw), dtype=object, count=len(raw))
+    if (names == raw).all() and (names != "").all():
+        return Labels(codes, names)
+    merged, names = pd.factorize(np.where(names == "", None, names))
+    return Labels(pick(merged, codes, -1), np.asarray(names, dtype=object))
+
+
+def spell(value: object) -> str:
+    """A cell as text. Formats with types turn the id 17 into 17.0 as soon as its column has a gap."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def escape(text: str) -> str:
+    """Keep a spreadsheet from running an id as a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) else text
+
+
+def unescape(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
+def quote(text: str) -> str:
+    """A cell for a message. What could be a coordinate is masked, as it may be somebody's home."""
+    masked = re.sub(r"\d+[.,]\d{3,}", lambda match: re.sub(r"\d", "*", match[0]), text)
+    return f'"{masked[:57]}..."' if len(masked) > 60 else f'"{masked}"'
+
+
+def listing(names: Texts | list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quote, names[:most])) + more
+
+
+def means_blank(texts: pd.Series) -> Bools:
+    return texts.str.lower().isin(_BLANK_WORDS).to_numpy()
+
+
+def decimal_mark(texts: pd.Series) -> str | None:
+    """The mark that most of these cells need if they are to be numbers, or None when none shows it."""
+    dot, comma = (texts.str.fullmatch(_NUMBER[mark]) & texts.str.contains(r"\d") for mark in ".,")
+    lead = int(dot.sum()) - int(comma.sum())
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def parse_numbers(names: Texts, stated: str | None, likely: str | None) -> tuple[Floats, Bools, Bools]:
+    """The numbers (NaN for none), which texts are no number, and which could be read in two ways.
+
+    The decimal mark is the `stated` one, else the one these texts show, else the one `likely` in their file.
+    """
+    texts = pd.Series(names, dtype=str).str.translate(_PLAIN_MARKS)
+    mark = stated or decimal_mark(texts) or likely
+    two_ways = texts.str.fullmatch(_TWO_WAYS).to_numpy() & (mark is None)
+    mark = mark or "."
+    plain = texts.str.replace("[. ']" if mark == "," else "[, ']", "", regex=True).str.replace(",", ".")
+    valid = (texts.str.fullmatch(_NUMBER[mark]) & texts.str.contains(r"^[^eE]*\d")).to_numpy()
+    values = np.full(len(texts), np.nan)
+    values[valid] = plain[valid].astype(float)
+    return values, ~valid & ~means_blank(texts), two_ways

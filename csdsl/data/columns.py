@@ -1,0 +1,41 @@
+"""The names under which people save each role of a column."""
+
+import re
+
+# Spellings are folded. Groups go from best to worst; two matches within one group are ambiguous.
+_SPELLINGS = {
+    "id": "id | siteid site stationid station | sensorid sensor nodeid node linkid segmentid detectorid",
+    "site": "site | siteid stationid station | locationid nodeid node linkid segmentid",
+    "sensor": "sensor | sensorid | deviceid device | vehicleid vehicle busid taxiid",
+    "owner": "owner | ownerid | userid driverid participantid volunteerid | user driver participant volunteer",
+    "pool": "pool",
+    "lat": "lat | latitude | latdeg latitudedeg",
+    "lon": "lon | longitude lng long | londeg longitudedeg",
+    "x": "x | xm easting",
+    "y": "y | ym northing",
+    "time": "time | timestamp datetime | date",
+    "date": "date",
+    "value": "value | reading measurement",
+    "p": "p | probability prob chance",
+    "probability": "probability | p prob",
+    "from": "from | source origin fromnode fromid initnode | u",
+    "to": "to | target destination tonode toid termnode | v",
+    "length": "lengthm | lengthkm lengthmi lengthft | length | distancem distancekm distance",
+    "oneway": "oneway",
+    "route": "route | routeid",
+    "trips": "trips | count flow demand volume",
+    "scenario": "scenario | scenarioid",
+    "impact": "impact | undetectedimpact",
+}
+ROLES = {role: [group.split() for group in groups.split("|")] for role, groups in _SPELLINGS.items()}
+ID_ROLES = ("id", "site", "sensor", "owner", "from", "to", "route", "scenario")
+POSITION_ROLES = ("lat", "lon", "x", "y")
+
+
+def fold(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\s_.()\[\]#\ufeff-]+", "", name.casefold())
+
+
+def spellings(*roles: str) -> set[str]:
+    return {name for role in roles for group in ROLES[role] for name in group}

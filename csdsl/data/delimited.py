@@ -1,0 +1,162 @@
+"""CSV and its relatives. pandas reads the cells; this module finds the layout and keeps line numbers."""
+
+import csv
+import io
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from csdsl.arrays import Ints
+from csdsl.data.cells import decimal_mark
+from csdsl.data.columns import ID_ROLES, fold, spellings
+from csdsl.data.sheet import Options, Sheet, column_names, find_header, reach, title_notes
+from csdsl.diagnostics import CsdslError, Span, error
+
+MOST_COLUMNS = 200_000
+_SAMPLE_ROWS = 60
+_SAMPLE_CELLS = 2000
+
+
+def read_delimited(data: bytes, name: str, options: Options) -> Sheet:
+    """`data` is UTF-8."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        return _read(data, name, options)
+    except (csv.Error, pd.errors.ParserError) as problem:
+        hint = "Close the quotation mark, or name the separator with table(..., separator: ...)."
+        raise error("bad-file", f"{name} has a quoted cell that never ends", hint, Span(name)) from problem
+
+
+def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts."""
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    for row in reader:
+        yield line, row
+        line = reader.line_num + 1
+
+
+def _sample(data: bytes, separator: str, count: int = _SAMPLE_ROWS) -> dict[int, list[str]]:
+    return dict(
+        islice(((line, row) for line, row in _records(data, separator) if any(map(str.strip, row))), count)
+    )
+
+
+def _separator(data: bytes) -> str:
+    """The one that cuts the most rows into the same number of cells. A comma loses ties: it may be decimal."""
+
+    def agreement(separator: str) -> int:
+        try:
+            rows = _sample(data, separator).values() if separator.encode() in data[: 1 << 16] else []
+        except csv.Error:
+            return 0
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return max(widths.values()) if 2 * widths.total() >= len(rows) > 0 else 0
+
+    scores = {separator: agreement(separator) for separator in "\t;|,"}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def _read(data: bytes, name: str, options: Options) -> Sheet:
+    separator = {"tab": "\t", "\\t": "\t"}.get(options.get("separator", ""), options.get("separator"))
+    separator = separator or _separator(data)
+    if len(separator.encode()) != 1 or separator in '"\n\r' or options.get("decimal", ".") not in (".", ","):
+        hint = 'A separator is one character, such as ";" or "\\t"; a decimal mark is "." or ",".'
+        raise error("bad-value", f"the separator or decimal mark of {name} cannot be used", hint, Span(name))
+    sample = _sample(data, separator, _SAMPLE_ROWS + int(options.get("header", 0)))
+    top = find_header(sample, options, name)
+    body = {line: row for line, row in sample.items() if line > top}
+    if not body:
+        names = column_names(sample[top], reach(sample[top]), options, name)
+        return Sheet(name, names, pd.DataFrame(columns=range(len(names))), np.arange(0))
+    first = next(iter(body))
+    header = sample.get(top, [])
+    named = reach(header) if top else len(body[first])
+    width = max(named, *map(len, body.values()))
+    if width > MOST_COLUMNS:
+        message = f"{name} has more than {MOST_COLUMNS:,} columns"
+        raise error("past-limit", message, "Save it in long form: time, id, value.", Span(name))
+    columns = column_names(header, named, options, name)
+
+    some = [cell.strip() for row in body.values() for cell in row[:_SAMPLE_CELLS]][:_SAMPLE_CELLS]
+    shown = options.get("decimal") or decimal_mark(pd.Series(some, dtype=str))
+    mark = shown or ("," if separator == ";" else ".")
+    stream = io.BytesIO(data)
+    for _ in range(first - 1):
+        stream.readline()
+    start = stream.tell()
+
+    def parse(**settings: Any) -> pd.DataFrame:
+        stream.seek(start)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                stream,
+                sep=separator,
+                names=range(width),
+                index_col=False,
+                keep_default_na=False,
+                na_values=[""],
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                **settings,
+            )
+
+    # Letting pandas find the numbers is several times as fast as reading text. Ids must never be numbers.
+    ids = spellings(*ID_ROLES) | {fold(options[role]) for role in ID_ROLES if role in options}
+    texts = {place: object for place, column in enumerate(columns) if fold(column) in ids}
+    try:
+        cells = parse(dtype=texts or None, decimal="." if mark == separator else mark)
+    except pd.errors.ParserError:
+        width = max(width, _survey(data, separator, first, named, name)[1])
+        cells = parse(dtype=texts or None, decimal="." if mark == separator else mark)
+
+    filled = np.ones(len(cells), dtype=bool)
+    unfinished = cells[named - 1].isna().to_numpy()
+    if unfinished.any():
+        filled[unfinished] = cells[unfinished].notna().any(axis=1)
+    lines = np.arange(first, first + len(cells))
+    # pandas pads short rows in silence, so the slow count runs unless the cheap ones rule them out.
+    quoted = b'"' in data
+    whole = not (unfinished & filled).any() or (
+        not quoted and data.count(separator.encode(), start) == (width - 1) * len(cells)
+    )
+    one_line_each = not quoted or data.count(b"\n", start, -1) + 1 == len(cells)
+    if not (whole and one_line_each) or cells.iloc[:, named:].notna().any(axis=None):
+        lines = _survey(data, separator, first, named, name)[0]
+    kept = slice(None) if filled.all() else filled
+
+    @cache
+    def as_written(place: int) -> pd.Series:
+        return (cells if place in texts else parse(usecols=[place], dtype=object))[place][kept]
+
+    notes = title_notes(sample, top, options, name)
+    return Sheet(name, columns, cells[kept], lines[kept], "line", shown, as_written, notes=notes)
+
+
+def _survey(data: bytes, separator: str, first: int, named: int, name: str) -> tuple[Ints, int]:
+    """The line of every row from line `first` on, and the most cells in one. A ragged row is an error."""
+    lines, width = [], 0
+    for line, row in _records(data, separator):
+        if line >= first:
+            if len(row) != named and any(map(str.strip, row[named if len(row) > named else 0 :])):
+                raise _ragged(name, line, len(row), named)
+            lines.append(line)
+            width = max(width, len(row))
+    return np.array(lines), min(width, MOST_COLUMNS)
+
+
+def _ragged(name: str, line: int, found: int, named: int) -> CsdslError:
+    hint = (
+        "Give each row one cell for each column, and quote cells that hold the separator. "
+        "If the layout was misjudged, state it with table(..., separator: ..., header: ...)."
+    )
+    message = f"line {line} of {name} has {found} cells where the header has {named}"
+    return error("bad-file", message, hint, Span(name, line))

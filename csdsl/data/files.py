@@ -1,0 +1,194 @@
+"""From a path to a Sheet: unpacking within a limit, then the reader that the content calls for."""
+
+import bz2
+import gzip
+import importlib
+import io
+import json
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from csdsl.data.cells import listing, spell
+from csdsl.data.delimited import read_delimited
+from csdsl.data.geojson import feature_sheet
+from csdsl.data.sheet import Options, Sheet, column_names, find_header, from_frame, reach, title_notes
+from csdsl.diagnostics import CsdslError, Span, error, near_miss
+from csdsl.syntax.decoding import decode
+
+MOST_BYTES = 1 << 30
+MOST_CELLS = 200_000_000
+_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+
+
+def missing_file(path: str, problem: OSError | ValueError, span: Span | None) -> CsdslError:
+    folder = os.path.dirname(path) or "."
+    readable = os.path.isdir(folder) and os.access(folder, os.R_OK)
+    close = near_miss(Path(path).name, set(os.listdir(folder)) - {Path(path).name}) if readable else None
+    hint = "A path in a spec is relative to the spec's folder; any other, to the working directory."
+    message = f"cannot open {path}: {getattr(problem, 'strerror', None) or problem}"
+    return error("missing-file", message, f"Did you mean {close}?" if close else hint, span)
+
+
+def _damaged(path: str, kind: str) -> CsdslError:
+    hint = "Save it again as CSV, xlsx, Parquet or GeoJSON."
+    return error("bad-file", f"{path} is {kind}", hint, Span(path))
+
+
+def _limit(path: str, size: int, most: int, what: str) -> None:
+    if size > most:
+        message = f"{path} unpacks to more than {most:,} {what}"
+        raise error("past-limit", message, "Keep only the rows and columns that the model needs.", Span(path))
+
+
+def read_bytes(path: str, span: Span | None) -> bytes:
+    """The content of a file, unpacked if it is compressed or a zip archive of one file."""
+    try:
+        with open(path, "rb") as file:
+            data = _drain(file, path, os.fstat(file.fileno()).st_size)
+    except (OSError, ValueError) as problem:
+        raise missing_file(path, problem, span) from problem
+    try:
+        for magic, unpack in _PACKED.items():
+            if data.startswith(magic):
+                return _drain(unpack(io.BytesIO(data)), path)
+        if data.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(data))
+            _limit(path, sum(member.file_size for member in archive.infolist()), MOST_BYTES, "bytes")
+            members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+            if len(members) == 1:
+                return _drain(archive.open(members[0]), path)
+    except _DAMAGE as problem:
+        raise _damaged(path, "a damaged or locked archive") from problem
+    return data
+
+
+def _drain(file: Any, path: str, expected: int = 0) -> bytes:
+    _limit(path, expected, MOST_BYTES, "bytes")
+    parts, size = [], 0
+    while part := file.read(max(expected, 1 << 22)):
+        parts.append(part)
+        size += len(part)
+        _limit(path, size, MOST_BYTES, "bytes")
+    return b"".join(parts)
+
+
+def _utf8(data: bytes, path: str, encoding: str | None = None) -> bytes:
+    if not encoding and data.isascii() and b"\0" not in data:
+        return data
+    try:
+        text = data.decode(encoding) if encoding else decode(data)
+    except (LookupError, UnicodeError):
+        text = None
+    if text is None or "\0" in text:
+        hint = 'Save it as UTF-8 CSV, xlsx or Parquet, or name its encoding: table(..., encoding: "cp1250").'
+        raise error("bad-file", f"{path} is not text in {encoding or 'a usual encoding'}", hint, Span(path))
+    return text.removeprefix("\ufeff").encode(errors="replace")
+
+
+def _json(data: bytes, path: str) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as problem:
+        span = Span(path, getattr(problem, "lineno", None))
+        raise error("bad-file", f"{path} is not valid JSON", "Export it again.", span) from problem
+
+
+def read_json(path: str, span: Span | None) -> Any:
+    return _json(_utf8(read_bytes(path, span), path), path)
+
+
+def read_sheet(path: str, options: Options, span: Span | None) -> Sheet:
+    data = read_bytes(path, span)
+    if data.startswith(b"PK\x03\x04"):
+        return _workbook(data, path, options)
+    if data.startswith(b"PAR1"):
+        return _parquet(data, path)
+    if data.startswith((b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"\x89HDF")):
+        raise _damaged(path, "an old Excel, NumPy or HDF file, which is not read as a table")
+    data = _utf8(data, path, options.get("encoding"))
+    if re.match(rb'\s*(\{\s*["}]|\[\s*[{\]])', data):
+        return document_sheet(_json(data, path), path)
+    return read_delimited(data, path, options)
+
+
+def document_sheet(document: Any, name: str) -> Sheet:
+    """GeoJSON, a plan, or a list of records."""
+    if isinstance(document, dict) and "type" in document:
+        return feature_sheet(document, name)
+    plan = isinstance(document, dict) and document.get("format") == "csdsl-plan/1"
+    records = document.get("probes") if plan else document
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise _damaged(name, "JSON, but neither GeoJSON, a csdsl-plan/1 plan nor a list of records")
+    frame = pd.DataFrame(records, dtype=object).map(spell, na_action="ignore")
+    return replace(from_frame(frame, name, "probe" if plan else "record"), row_ids=None)
+
+
+def _extra(module: str, extra: str, path: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as problem:
+        hint = f'Run pip install "csdsl[{extra}]", or save the table as CSV.'
+        raise error("missing-extra", f"reading {path} needs {module}", hint, Span(path)) from problem
+
+
+def _parquet(data: bytes, path: str) -> Sheet:
+    parquet, arrow = _extra("pyarrow.parquet", "parquet", path), _extra("pyarrow", "parquet", path)
+    try:
+        file = parquet.ParquetFile(io.BytesIO(data))
+        about = file.metadata
+        _limit(path, about.num_rows * about.num_columns, MOST_CELLS, "cells")
+        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        _limit(path, unpacked, MOST_BYTES, "bytes")
+        frame = file.read().to_pandas(integer_object_nulls=True)
+    except (arrow.ArrowException, OSError, ValueError) as problem:
+        raise _damaged(path, "a damaged Parquet file") from problem
+    return replace(from_frame(frame, path), row_ids=None)
+
+
+def _workbook(data: bytes, path: str, options: Options) -> Sheet:
+    openpyxl = _extra("openpyxl", "xlsx", path)
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        pages = {page.title: page for page in book.worksheets}
+        for page in pages.values():
+            page.reset_dimensions()  # Many programs write a wrong size, which would cut rows off.
+        used = [title for title, page in pages.items() if any(map(any, page.values))] or list(pages)[:1]
+        title = options.get("sheet", used[0] if len(used) == 1 else None)
+        rows, size = {}, 0
+        for line, cells in enumerate(pages[title].iter_rows() if title in pages else (), 1):
+            size += len(cells)
+            _limit(path, size, MOST_CELLS, "cells")
+            if any(row := list(map(_displayed, cells))):
+                rows[line] = row
+    except CsdslError:
+        raise
+    except Exception as problem:  # openpyxl lets through whatever its zip and XML readers raise.
+        raise _damaged(path, "no xlsx workbook, or a damaged one") from problem
+    if title not in pages:
+        hint = f'Choose one with table(..., sheet: "{used[0]}").'
+        raise error("ambiguous", f"{path} has the sheets {listing(used)}", hint, Span(path))
+    sample = dict(list(rows.items())[: 60 + int(options.get("header", 0))])
+    top = find_header(sample, options, path)
+    width = max(reach(row) for line, row in rows.items() if line >= top)
+    body = {line: row for line, row in rows.items() if line > top}
+    frame = pd.DataFrame(list(body.values()), dtype=object).reindex(columns=range(width))
+    columns = column_names(rows.get(top, []), width, options, path)
+    notes = title_notes(sample, top, options, path)
+    return Sheet(path, columns, frame, np.array(list(body), dtype=int), "row", part=title, notes=notes)
+
+
+def _displayed(cell: Any) -> str:
+    """An id such as 001001 is often the number 1001 in a format of six zeros."""
+    padded = isinstance(cell.value, int) and re.fullmatch("0+", cell.number_format or "")
+    return spell(cell.value).zfill(len(cell.number_format) if padded else 0)

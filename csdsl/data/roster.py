@@ -1,0 +1,187 @@
+"""Who is in a pool: its sensors, their owners, and the columns that describe them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from csdsl.arrays import Ints
+from csdsl.catalog.types import Type
+from csdsl.data import grids
+from csdsl.data.cells import Labels, Texts, labels, listing, lookup
+from csdsl.data.columns import fold
+from csdsl.data.expressions import Joined, Leaf, Scope, join
+from csdsl.data.sheet import from_frame
+from csdsl.data.table import Table
+from csdsl.diagnostics import Span, error
+from csdsl.ir.nodes import Call, Cell, Column, Constant, Expr, Items, OwnerCell, Pool
+
+if TYPE_CHECKING:
+    from csdsl.data.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    workspace: Workspace
+    pool: Pool
+    table: Table  # the sensors' own table, with one row or many for each
+    sensor_of: Ints  # the sensor of each of its rows
+    sensors: Texts
+    owners: Texts  # distinct, in the order of their first sensors
+    owner_of: Ints  # the owner of each sensor
+    sites: Ints | None = None  # each sensor's site, for `fixed`
+    members: csr_array | None = None  # (sensors, sites) of ones, for `cells`, `blocks` and `footprints`
+
+    def __len__(self) -> int:
+        return len(self.sensors)
+
+    def index(self, ids: object) -> Ints:
+        """The number of each of these sensors, or -1."""
+        return lookup(self.sensors, ids)
+
+    @cached_property
+    def scope(self) -> Scope:
+        """Expressions over the sensors. A bare column is their own table's, else the owners table's."""
+        owners = self.owners[self.owner_of]
+        about_owners = owner_scope(self.workspace, self.pool, self.owners).take(self.owner_of)
+
+        def resolve(leaf: Leaf) -> Joined:
+            if isinstance(leaf, Column):
+                return self.workspace.join(leaf, self.sensors, owners)
+            name = fold(leaf.name)
+            if isinstance(leaf, Cell) and name in ("id", "sensor", "owner"):
+                return _listed(owners if name == "owner" else self.sensors, self.table)
+            theirs = self.pool.owners and self.workspace.table(self.pool.owners).has(name)
+            if isinstance(leaf, OwnerCell) or (theirs and not self.table.has(name)):
+                return about_owners.resolve(leaf)
+            column = self.table.column(leaf.name, leaf.span)
+            return join(self.table, column, self.sensors[self.sensor_of], self.sensors)
+
+        return Scope(len(self), resolve)
+
+    def groups(self, name: str, span: Span) -> Labels:
+        """The sensors' values of the column in `per <name>`; the code is -1 for a blank."""
+        return labels(self.scope.text(Cell(name=name, type=Type.CELL, span=span)))
+
+
+def _listed(ids: Texts, like: Table | None = None) -> Joined:
+    sheet = from_frame(pd.DataFrame({"id": ids}), f"the ids in {like.name}" if like else "the owners")
+    return Joined(Table(sheet, notes=like.notes) if like else Table(sheet), "id", np.arange(len(ids)))
+
+
+def owner_ids(table: Table) -> Texts:
+    return table.ids("owner", "id", "sensor")
+
+
+def owner_scope(workspace: Workspace, pool: Pool, owners: Texts) -> Scope:
+    """Expressions over any owners. A column is the owners table's, else the sensors' own table's."""
+
+    def resolve(leaf: Leaf) -> Joined:
+        if isinstance(leaf, Column):
+            return workspace.join(leaf, owners, owners)
+        if fold(leaf.name) in ("id", "owner"):
+            return _listed(owners)
+        table = workspace.table(pool.owners) if pool.owners else None
+        if pool.availability and (table is None or not table.has(leaf.name)):
+            roster = workspace.roster(pool.name)
+            if table is None or roster.table.has(leaf.name):
+                column = roster.table.column(leaf.name, leaf.span)
+                return join(roster.table, column, roster.owners[roster.owner_of[roster.sensor_of]], owners)
+        if table is None:
+            message = f"the pool `{pool.name}` has no table to read `{leaf.name}` from"
+            raise error("missing", message, 'Give the pool owners = table("owners.csv").', leaf.span)
+        return Joined(table, table.column(leaf.name, leaf.span), lookup(owner_ids(table), owners))
+
+    return Scope(len(owners), resolve)
+
+
+def sensor_column(table: Table) -> str:
+    """With both a sensor and an owner column, the sensors are the devices."""
+    named = table.find("id") if "id" in table.options and "sensor" not in table.options else None
+    return named or table.find("sensor") or table.need("owner", "id")
+
+
+def sensors_and_owners(table: Table, sensors: Labels | None = None) -> tuple[Labels, Labels]:
+    """The sensor of each row, and the owner of each sensor: its `owner` column, else its own id."""
+    sensors = sensors or table.labels(sensor_column(table))
+    owners = sensors.names
+    if column := table.find("owner"):
+        named = join(table, column, sensors.text(), sensors.names).read(
+            lambda rows: rows.text(column, True), ""
+        )
+        if (named == "").any():
+            table.notes.add(
+                f"{table.name}: {listing(owners[named == ''])} have no owner, so each is its own."
+            )
+        owners = np.where(named == "", owners, named)
+    return sensors, labels(owners)
+
+
+def table_of(availability: Call) -> Expr:
+    return availability.arguments["sites" if availability.name == "fixed" else "table"]
+
+
+def read_roster(workspace: Workspace, pool: Pool) -> Roster:
+    call = pool.availability
+    sensors = sites = members = None
+    if call is None:
+        if pool.owners is None:
+            hint = "Give it an `availability`, or an `owners` table."
+            raise error("missing", f"nothing says who is in the pool `{pool.name}`", hint, pool.span)
+        table = workspace.table(pool.owners)
+        sensors = labels(owner_ids(table))
+    elif call.name in ("cells", "blocks"):
+        table, members = _squares(workspace, call)
+    else:
+        workspace.table(workspace.root(table_of(call))).filled()
+        table = workspace.table(table_of(call))
+    if call and call.name == "fixed":
+        ids = table.ids()
+        sites = workspace.sites.locate(
+            table, table.find("id") or table.columns[0], Labels(np.arange(len(ids)), ids)
+        )
+        table, ids, sites = table.take(sites >= 0), ids[sites >= 0], sites[sites >= 0]
+        sensors = Labels(np.arange(len(ids)), ids)
+    sensors, owners = sensors_and_owners(table, sensors)
+    if call and call.name == "footprints":
+        site = workspace.sites.locate(table, table.need("site"))
+        members = _membership(
+            sensors.codes[site >= 0], site[site >= 0], len(sensors.names), len(workspace.sites)
+        )
+    if call and pool.owners:
+        known = workspace.table(pool.owners)
+        if len(absent := owners.names[lookup(owner_ids(known), owners.names) < 0]):
+            workspace.notes.add(
+                f"{known.name} has no row for these owners in `{pool.name}`: {listing(absent)}."
+            )
+    return Roster(
+        workspace, pool, table, sensors.codes, sensors.names, owners.names, owners.codes, sites, members
+    )
+
+
+def _membership(sensors: Ints, sites: Ints, *shape: int) -> csr_array:
+    return csr_array((np.ones(len(sites), dtype=bool), (sensors, sites)), shape=shape).astype(float)
+
+
+def _squares(workspace: Workspace, call: Call) -> tuple[Table, csr_array]:
+    """One sensor for each square, of each size, that holds a site."""
+    given = call.arguments["size" if call.name == "cells" else "sizes"]
+    parts = given.items if isinstance(given, Items) else (given,)
+    places = workspace.sites.located(call.span)
+    frames: list[pd.DataFrame] = []
+    holders = []
+    for size in dict.fromkeys(float(part.value) for part in parts if isinstance(part, Constant)):
+        prefix = "cell" if call.name == "cells" else f"{size:.10g}m"
+        frame, square_of = grids.occupied(places, size, prefix, call.span)
+        holders.append(square_of + sum(map(len, frames)))
+        frames.append(frame.assign(size=size))
+    table = workspace.made(pd.concat(frames, ignore_index=True), f"the {call.name}", call.span)
+    count = len(workspace.sites)
+    return table, _membership(
+        np.concatenate(holders), np.tile(np.arange(count), len(frames)), len(table), count
+    )

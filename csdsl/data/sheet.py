@@ -1,0 +1,114 @@
+"""The cells of a file or a Python object, before any column has a meaning."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from csdsl.arrays import Ints
+from csdsl.data.cells import Texts, labels, spell
+from csdsl.data.columns import ROLES, fold, spellings
+from csdsl.diagnostics import Span, error
+
+# The arguments of `table(...)` other than its path.
+Options = Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    name: str
+    columns: list[str]
+    cells: pd.DataFrame  # by position
+    lines: Ints
+    unit: str = "line"  # what `lines` counts
+    decimal: str | None = "."  # None when the file does not show it
+    as_written: Callable[[int], pd.Series] | None = None  # the text of a column that was read as numbers
+    row_ids: Texts | None = None  # the ids that serve when there is no id column
+    part: str = ""  # the worksheet
+    notes: tuple[str, ...] = ()
+
+
+def column_names(header: list[str], width: int, options: Options, name: str) -> list[str]:
+    given = options.get("columns")
+    if given and len(given) != width:
+        message = f"{name} has {width} columns, and `columns:` names {len(given)}"
+        raise error("bad-file", message, "Give one name for each column.", Span(name))
+    names = [cell.strip() for cell in given or header][:width]
+    return [cell or f"column {place + 1}" for place, cell in enumerate(names + [""] * (width - len(names)))]
+
+
+def reach(row: list[str]) -> int:
+    """The length of a row without its trailing blanks."""
+    return max((place + 1 for place, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def find_header(rows: Mapping[int, list[str]], options: Options, name: str) -> int:
+    """The line of the header, given the first rows that hold anything, by line; 0 for no header."""
+    if not rows:
+        raise error("bad-file", f"{name} is empty", "Save it with a header and at least one row.", Span(name))
+    if "header" in options or "columns" in options:
+        line = int(options.get("header", 0))
+        if line and line not in rows:
+            hint = "`header:` is the line that names the columns, counting from 1."
+            raise error("bad-file", f"line {line} of {name} holds no header", hint, Span(name))
+        return line
+    usual = {word for word in spellings(*ROLES) if len(word) > 1}
+    usual |= {fold(options[role]) for role in ROLES if role in options}
+    later = sorted(map(reach, list(rows.values())[len(rows) // 2 :]))
+    width = later[len(later) // 2]
+    fallback = None
+    for line, row in list(rows.items())[:30]:
+        known = sum(fold(cell) in usual for cell in row)
+        full = reach(row) >= width and sum(bool(cell.strip()) for cell in row) >= min(2, width - 1)
+        if known >= 2 or (known and full):
+            return line
+        if full and fallback and any(re.fullmatch(r"[-+\d.,]+", cell.strip()) for cell in row):
+            break  # The data has begun.
+        fallback = fallback or (line if full else None)
+    return fallback or next(iter(rows))
+
+
+def title_notes(rows: Mapping[int, list[str]], header: int, options: Options, name: str) -> tuple[str, ...]:
+    if "header" in options or header <= next(iter(rows)):
+        return ()
+    return (f"{name}: line {header} is taken as the header, and what is above it as a title.",)
+
+
+def from_frame(frame: pd.DataFrame, name: str, unit: str = "row") -> Sheet:
+    """An index that carries names or times becomes a column; any other serves as ids if none are given."""
+    row_ids = None
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    elif isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame.columns:
+        frame = frame.reset_index(names="time")
+    else:
+        row_ids = labels(frame.index.to_flat_index().to_numpy()).text()
+    cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
+    columns = [spell(column) for column in frame.columns]
+    return Sheet(name, columns, cells, np.arange(1, len(frame) + 1), unit, row_ids=row_ids)
+
+
+def is_graph(value: object) -> bool:
+    return hasattr(value, "is_directed") and hasattr(value, "edges")
+
+
+def from_object(value: Any, name: str, options: Options) -> Sheet:
+    """A data frame, a series, a graph's nodes, records, or an array (two columns are x and y in metres)."""
+    try:
+        if is_graph(value):
+            frame = pd.DataFrame([{**about, "id": spell(node)} for node, about in value.nodes(data=True)])
+        elif isinstance(value, pd.Series):
+            frame = value.to_frame("value")
+        else:
+            frame = pd.DataFrame(value)
+    except (ValueError, TypeError) as problem:
+        hint = "Pass a path, a data frame, an array of two dimensions or a networkx graph."
+        raise error("bad-call", f"{name} is no table", hint) from problem
+    if "columns" in options:
+        frame = frame.set_axis(column_names([], frame.shape[1], options, name), axis=1)
+    elif not isinstance(value, pd.DataFrame) and list(frame.columns) == [0, 1]:
+        frame = frame.set_axis(["x", "y"], axis=1)
+    return from_frame(frame, name)

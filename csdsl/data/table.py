@@ -1,0 +1,338 @@
+"""Rows with their line numbers, and columns read as text, numbers, times or coordinates."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from csdsl.arrays import Bools, Floats, Ints
+from csdsl.data.cells import Labels, Texts, labels, listing, means_blank, parse_numbers, pick, quote
+from csdsl.data.columns import POSITION_ROLES, ROLES, fold, spellings
+from csdsl.data.geometry import Coordinates, degree_fault
+from csdsl.data.sheet import Options, Sheet
+from csdsl.data.times import Unreadable, from_wall, parse_clocks, parse_times
+from csdsl.diagnostics import CsdslError, Span, error, near_miss
+
+_TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
+    ("no", "n", "false", "f", "0"), 0.0
+)
+
+
+class Notes(list[str]):
+    """What the user should be told, each thing once."""
+
+    def add(self, note: str) -> None:
+        if note not in self:
+            self.append(note)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Accessors take a column as `find`, `need` or `column` returns it: `table.numbers(table.need("p"))`.
+
+    A blank is an error unless `blanks` is set; then it is "" in text, -1 in codes and NaN in numbers.
+    """
+
+    sheet: Sheet
+    options: Options = field(default_factory=dict)
+    span: Span | None = None  # where the spec names the table
+    zone: str | None = None  # of times without an offset
+    notes: Notes = field(default_factory=Notes)
+    rows: Ints | None = None  # of the sheet; None for all
+    private: Bools | None = None  # the rows of the sheet that lie in a private zone
+    private_columns: frozenset[int] = frozenset()  # and the columns that are blank there
+
+    def __len__(self) -> int:
+        return len(self.sheet.lines if self.rows is None else self.rows)
+
+    @property
+    def name(self) -> str:
+        return self.sheet.name
+
+    @property
+    def columns(self) -> list[str]:
+        return self.sheet.columns
+
+    @cached_property
+    def lines(self) -> Ints:
+        """Each row's line in its file; for a format without lines, its number from 1."""
+        return self._mine(self.sheet.lines)
+
+    @property
+    def hidden(self) -> Bools:
+        """The rows that have lost their position to a private zone."""
+        return np.zeros(len(self), dtype=bool) if self.private is None else self._mine(self.private)
+
+    def take(self, rows: Ints | Bools) -> "Table":
+        return replace(self, rows=self._mine(np.arange(len(self.sheet.lines)))[rows])
+
+    def filled(self) -> "Table":
+        """The table itself, unless it has no rows."""
+        if not len(self):
+            hint = "Use a table that holds data, and check any `where`."
+            cause = "`where` keeps no row of {}" if len(self.sheet.lines) else "{} has a header and no rows"
+            raise error("bad-file", cause.format(self.name), hint, self.span or Span(self.name))
+        return self
+
+    def _mine(self, values: np.ndarray) -> np.ndarray:
+        return values if self.rows is None else values[self.rows]
+
+    # Columns
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.columns):
+            places.setdefault(fold(name), []).append(place)
+        return places
+
+    def has(self, name: str) -> bool:
+        return fold(name) in self._by_fold
+
+    def column(self, name: str, span: Span | None = None) -> str:
+        """The column that the user calls `name`."""
+        return self.columns[self.place(name, span)]
+
+    def place(self, name: str, span: Span | None = None) -> int:
+        alike = self._by_fold.get(fold(name), [])
+        places = [place for place in alike if self.columns[place] == name] or alike
+        if len(places) > 1:
+            hint = "Rename one, or name all columns with table(..., header: 1, columns: [...])."
+            raise error("ambiguous", f"{self.name} has two columns {quote(name)}", hint, Span(self.name))
+        if not places:
+            close = near_miss(name, self.columns)
+            raise self._lacks(f"`{name}`", f"Did you mean {quote(close)}?" if close else "", span)
+        return places[0]
+
+    def find(self, *roles: str) -> str | None:
+        """The column of the first of these roles that the table has. One named in `table(...)` goes first."""
+        for role in roles:
+            if role in self.options:
+                return self.column(self.options[role])
+        taken = {fold(self.options[role]) for role in POSITION_ROLES if role in self.options}
+        for role in roles:
+            for group in ROLES[role]:
+                found = [self.column(name) for name in group if name in self._by_fold and name not in taken]
+                if len(found) > 1:
+                    message = f"the columns {listing(found)} of {self.name} could each be its `{role}`"
+                    hint = f"Choose one with table(..., {role}: {quote(found[0])})."
+                    raise error("ambiguous", message, hint, self.span or Span(self.name))
+                if found:
+                    return found[0]
+        return None
+
+    def need(self, *roles: str) -> str:
+        if column := self.find(*roles):
+            return column
+        close = next(
+            filter(None, (near_miss(word, self.columns) for word in sorted(spellings(*roles)))), None
+        )
+        hint = f"Name it with table(..., {roles[0]}: {quote(close or '...')})."
+        raise self._lacks(f"for `{roles[0]}`", hint)
+
+    def value_column(self, *others: str | None) -> str:
+        """The `value` column, else the only one besides `others`."""
+        rest = [column for column in self.columns if column not in others]
+        return self.find("value") or (rest[0] if len(rest) == 1 else self.need("value"))
+
+    def _lacks(self, what: str, hint: str, span: Span | None = None) -> CsdslError:
+        span = span or self.span or Span(self.name)
+        usual = any(name in self._by_fold for name in spellings(*ROLES) if len(name) > 1)
+        if not usual and any(re.fullmatch(r"[-+]?\d[-\d.,:/ TZ+]*", name) for name in self.columns):
+            hint = f'If its first line is data, say table(..., header: 0, columns: ["id", ...]). {hint}'
+            message = f"{self.name} has no column {what}, and seems to have no header"
+            return error("ambiguous", message, hint.strip(), span)
+        if len(self.columns) == 1:
+            hint += " If that is several columns, name their separator with table(..., separator: ...)."
+        hint = f"Its columns are {listing(self.columns, 12)}. {hint.strip()}"
+        return error("unknown-column", f"{self.name} has no column {what}", hint.strip(), span)
+
+    # Errors
+
+    def at(self, row: int) -> Span:
+        return Span(self.name, int(self.lines[row]) if self.sheet.unit == "line" else None)
+
+    def where(self, row: int) -> str:
+        return f"{self.sheet.unit} {self.lines[row]} of {self.name}"
+
+    def fault(self, row: int, column: str, problem: str, hint: str, code: str = "bad-cell") -> CsdslError:
+        """An error about one cell. It quotes the cell unless that may be part of a position."""
+        text = self.take(np.array([row])).text(column, blanks=True)[0]
+        position = re.search("lat|lon|lng|home|^[xy]m?$|ing$", fold(column)) and fold(column) != "reading"
+        secret = position or column in map(self.options.get, POSITION_ROLES)
+        subject = quote(text) if text and not secret else "the cell"
+        message = f"{self.where(row)}, column {quote(column)}: {subject} {problem}"
+        return error(code, message, hint, self.at(row), [self.span] if self.span else [])
+
+    def refuse(self, rows: Bools, column: str, problem: str, hint: str, code: str = "bad-cell") -> None:
+        """Raise `fault` for the first of these rows, if there is one."""
+        if rows.any():
+            more = f" ({rows.sum():,} rows in all)" if rows.sum() > 1 else ""
+            raise self.fault(int(rows.argmax()), column, problem + more, hint, code)
+
+    def _refuse_blanks(self, rows: Bools, column: str) -> None:
+        self.refuse(rows, column, "holds no value", "Fill it in, or leave the row out with `where`.")
+
+    # Cells
+
+    def _series(self, column: str, written: bool = False) -> pd.Series:
+        place = self.place(column)
+        series = self.sheet.cells[place]
+        typed = pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_bool_dtype(series)
+        if self.sheet.as_written and (written or not typed) and not isinstance(series.dtype, pd.StringDtype):
+            series = self.sheet.as_written(place)
+        if self.private is not None and place in self.private_columns:
+            series = series.mask(self.private)
+        return series if self.rows is None else series.iloc[self.rows]
+
+    def labels(self, column: str, blanks: bool = False) -> Labels:
+        try:
+            found = labels(self._series(column, written=True))
+        except TypeError:  # A data frame may hold lists.
+            found = labels(self._series(column).map(str, na_action="ignore"))
+        if not blanks:
+            self._refuse_blanks(found.codes < 0, column)
+        return found
+
+    def text(self, column: str, blanks: bool = False) -> Texts:
+        return self.labels(column, blanks).text()
+
+    def keys(self, *roles: str) -> Texts:
+        """Each row's id, for joining. Rows from Python or GeoJSON that have none go by their number."""
+        roles = roles or ("id",)
+        if self.sheet.row_ids is not None and not self.find(*roles):
+            return self._mine(self.sheet.row_ids)
+        return self.text(self.need(*roles), blanks=True)
+
+    def ids(self, *roles: str) -> Texts:
+        """One distinct id for each row, from the column of these roles (by default `id`)."""
+        roles = roles or ("id",)
+        column = self.find(*roles)
+        found = self.labels(column) if column else labels(self.keys(*roles))
+        if len(found.names) < len(self):
+            row = int(pd.Series(found.codes).duplicated().argmax())
+            first = int(np.argmax(found.codes == found.codes[row]))
+            message = f"{self.where(row)} repeats the id {quote(found.text()[row])} of {self.where(first)}"
+            hint = f"Keep one row for each, or choose another column than {column or 'the index'} with `id:`."
+            raise error("duplicate", message, hint, self.at(row), [self.at(first)])
+        return found.names
+
+    def numbers(
+        self, column: str, blanks: bool = False, low: float = -np.inf, high: float = np.inf
+    ) -> Floats:
+        series = self._series(column)
+        if pd.api.types.is_numeric_dtype(series) and not pd.api.types.is_complex_dtype(series):
+            values = series.to_numpy(dtype=float, na_value=np.nan)
+        else:
+            codes, names = self.labels(column, blanks=True)
+            read, wrong, two_ways = parse_numbers(names, self.options.get("decimal"), self.sheet.decimal)
+            hint = 'Write a plain number with no unit. For decimal commas, say table(..., decimal: ",").'
+            self.refuse(pick(wrong, codes, False), column, "is no number", hint)
+            hint = 'Name the decimal mark with table(..., decimal: ",") or decimal: ".".'
+            self.refuse(
+                pick(two_ways, codes, False), column, "may be thousands or a fraction", hint, "ambiguous"
+            )
+            values = pick(read, codes, np.nan)
+        self.refuse(np.isinf(values), column, "is not finite", "Write a finite number.")
+        if not blanks:
+            self._refuse_blanks(np.isnan(values), column)
+        allowed = f"from {low:g} to {high:g}" if high < np.inf else f"of at least {low:g}"
+        self.refuse((values < low) | (values > high), column, "is out of range", f"Write a number {allowed}.")
+        return values
+
+    def block(self, columns: list[str], blanks: bool = False) -> Floats:
+        """Many columns of numbers at once: (rows, columns)."""
+        cells = self.sheet.cells.iloc[:, [self.place(column) for column in columns]]
+        if self.private is None and all(dtype.kind in "fiu" for dtype in cells.dtypes):
+            values = self._mine(cells.to_numpy(dtype=float, na_value=np.nan))
+            if not (np.isinf(values) if blanks else ~np.isfinite(values)).any():
+                return values
+        return np.column_stack([self.numbers(column, blanks) for column in columns])
+
+    def truths(self, column: str) -> Floats:
+        """1 for yes, 0 for no, NaN for a blank."""
+        names = (found := self.labels(column, blanks=True)).names
+        values = np.array([_TRUTHS.get(name.lower(), np.nan) for name in names], dtype=float)
+        return self._spread(values, found, column, "is neither yes nor no", "Write yes or no.")
+
+    def clocks(self, column: str) -> Floats:
+        """Times of day in seconds after midnight, NaN for a blank."""
+        found = self.labels(column, blanks=True)
+        return self._spread(
+            parse_clocks(found.names), found, column, "is no time of day", "Write it as 07:30."
+        )
+
+    def _spread(self, values: Floats, found: Labels, column: str, problem: str, hint: str) -> Floats:
+        wrong = np.isnan(values) & ~means_blank(pd.Series(found.names, dtype=object))
+        self.refuse(pick(wrong, found.codes, False), column, problem, hint)
+        return pick(values, found.codes, np.nan)
+
+    def holds_clocks(self, column: str) -> bool:
+        """Whether the column has times of day without dates."""
+        first = labels(self._series(column).head(100)).names[:1]
+        return bool(np.isfinite(parse_clocks(first)).any())
+
+    def times(self, column: str, blanks: bool = False, strict: bool = False) -> Floats:
+        """Unix seconds. With `strict`, a local time that a change of the clocks skips or repeats is an error."""
+        dates = self.options.get("dates")
+        date = self.find("date")
+        split = date not in (None, column) and self.holds_clocks(column)
+        source = date if date and split else column
+        try:
+            seconds, absolute = parse_times(self._series(source, written="%" in (dates or "")), dates)
+        except Unreadable as fault:
+            raise self.fault(fault.row, source, fault.problem, fault.hint, fault.code) from None
+        seconds = seconds + self.clocks(column) if split else seconds
+        if not blanks:
+            self._refuse_blanks(np.isnan(seconds), column)
+        local = ~absolute & ~np.isnan(seconds)
+        if not self.zone and (absolute & ~np.isnan(seconds)).any():
+            hint = 'Name their zone with table(..., zone: "Europe/Paris") or time { zone = ... }.'
+            self.refuse(local, column, "has no offset from UTC, while other rows do", hint, "ambiguous")
+        if not self.zone or not local.any():
+            return seconds
+        unix, doubtful = from_wall(seconds, self.zone)
+        problem = f"is skipped or repeated when the clocks change in {self.zone}"
+        if strict:
+            hint = 'Add its offset, as in 01:30-08:00, or say table(..., zone: "UTC") if times are in UTC.'
+            self.refuse(doubtful & local, column, problem, hint, "ambiguous")
+        elif (doubtful & local).any():
+            place = self.where(int(np.argmax(doubtful & local)))
+            self.notes.add(f"The time on {place} {problem}; such times keep the offset from before.")
+        return np.where(local, unix, seconds)
+
+    def position_columns(self) -> tuple[str, str, bool] | None:
+        """The columns for east and north, and whether they are degrees."""
+        planar = "x" in self.options or "y" in self.options
+        if not planar and (self.find("lat") or self.find("lon")):
+            return self.need("lon"), self.need("lat"), True
+        return (
+            (self.need("x"), self.need("y"), False) if planar or (self.find("x") and self.find("y")) else None
+        )
+
+    def coordinates(self) -> Coordinates:
+        """NaN where a row has no position. No message shows a coordinate."""
+        east, north, degrees = self.position_columns() or (self.need("lat"), self.need("lon"), True)
+        values = np.column_stack([self.numbers(east, blanks=True), self.numbers(north, blanks=True)])
+        values[self.hidden | ~Coordinates(values, degrees).known] = np.nan
+        found = Coordinates(values, degrees)
+        if degrees and (fault := degree_fault(values)):
+            message = f"the coordinates on {self.where(fault[0])} cannot be used: {fault[1]}"
+            hint = "Name the right columns with table(..., lat: ..., lon: ...), or with x: and y: for metres."
+            raise error("bad-coordinates", message, hint, self.at(fault[0]))
+        if not degrees and "x" not in self.options and _like_degrees(values[found.known]):
+            hint = f'Say table(..., lon: "{east}", lat: "{north}"), or x: "{east}", y: "{north}" for metres.'
+            raise error("ambiguous", f"x and y of {self.name} look like degrees", hint, self.span)
+        cleaned = found.without_null_island()
+        if cleaned is not found:
+            self.notes.add(f"{self.name}: latitude 0, longitude 0 is taken to mean no position.")
+        return cleaned
+
+
+def _like_degrees(values: Floats) -> bool:
+    """As metres, these would all lie within a few steps of each other, yet well away from the origin."""
+    if len(values) < 2 or degree_fault(values) or (values == values.round(1)).all():
+        return False
+    return bool(0 < np.ptp(values, axis=0).max() < min(20, np.abs(values).min(axis=0).max() / 2))

@@ -31,6 +31,17 @@ class Allocation:
     even: float  # the weight at which every row counts the same
     path: dict[str, list[float]]  # weight, distance and eigenvalue along the path
 
+    @property
+    def remarks(self) -> list[str]:
+        """What a user should know before relying on the weight."""
+        if self.critical and self.weight > self.critical:
+            return [f"The weight is past the {self.kind} at {self.critical:.4g}: the estimate has jumped."]
+        if self.critical is None and self.searched < SEARCH_LIMIT:
+            return [f"The path could not be followed beyond weight {self.searched:.4g}."]
+        if self.weight > self.even:
+            return [f"Above weight {self.even:.4g}, an incomplete row counts for more than a complete one."]
+        return []
+
 
 def check_options(shrink: float | None, weight: float | None, adversary: float | None) -> None:
     for name, value, allowed, wanted in (
@@ -44,7 +55,7 @@ def check_options(shrink: float | None, weight: float | None, adversary: float |
         ),
     ):
         if value is not None and not (isinstance(value, Real) and allowed(value)):
-            raise error("bad-value", f"`{name}` cannot be {value!r}", f"give a number {wanted}")
+            raise error("bad-value", f"`{name}` cannot be {value!r}", f"Give a number {wanted}.")
 
 
 def allocate(family: Family, weight: float | None = None) -> tuple[Floats, Allocation]:
@@ -108,7 +119,7 @@ def _jump(critical: Point, weight: float) -> Point:
     raise error(
         "bad-value",
         f"no stable estimate was reached at weight {weight:g}, past the critical {critical.weight:.4g}",
-        "give a smaller `weight` or leave it out, or give a larger `adversary`",
+        "Give a smaller `weight` or leave it out, or give a larger `adversary`.",
     )
 
 

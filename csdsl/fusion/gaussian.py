@@ -56,7 +56,7 @@ class Rows:
     def total(self, blocks: Iterable[Floats]) -> Floats:
         """The sum of the rows' blocks, each put back in its place."""
         entries = np.concatenate(list(blocks), axis=None)
-        return np.bincount(self._flat_cells, entries, self.size**2).reshape(self.size, self.size)
+        return np.asarray(np.bincount(self._flat_cells, entries, self.size**2), float).reshape(self.size, -1)
 
     def split(self, numbers: Floats) -> list[Floats]:
         """A number for each row, shaped to multiply its block."""
@@ -161,7 +161,7 @@ def _first_estimate(standard: Floats, shrink: float) -> Floats:
     if np.isfinite(standard).all():
         rows = np.column_stack([np.ones(len(standard)), standard])
         return _shrunk(rows.T @ rows / len(rows), shrink)
-    moments = np.eye(standard.shape[1] + 1)
+    moments: Floats = np.eye(standard.shape[1] + 1)
     family = Gaussian(moments, Rows(standard, np.ones(standard.shape[1])), (0, len(standard)), None)
     for _ in range(_GAP_ROUNDS):
         if (local := family.expand(moments)) is None:
@@ -185,15 +185,15 @@ def _checked(complete: Floats, incomplete: Floats, names: Sequence[str] | None) 
         or np.isinf(second).any()
     ):
         message = "the two sources must be finite arrays of rows by sites, over the same sites"
-        raise error("bad-call", message, "mark each gap with NaN")
+        raise error("bad-call", message, "Mark each gap with NaN.")
     first, second = (source[np.isfinite(source).any(axis=1)] for source in (first, second))
     if len(first) < 2 or not len(second):
         message = f"there are {len(first)} complete and {len(second)} incomplete rows with a value"
-        raise error("too-little-data", message, "fusion needs at least 2 complete rows and 1 incomplete row")
+        raise error("too-little-data", message, "Fusion needs at least 2 complete rows and 1 incomplete row.")
     for site in np.flatnonzero(np.isnan(first).all(axis=0) & np.isnan(second).all(axis=0))[:1]:
         name = f"`{names[site]}`" if names is not None else f"site number {site + 1}"
         raise error(
-            "too-little-data", f"{name} has no value in either source", "leave it out, or give it values"
+            "too-little-data", f"{name} has no value in either source", "Leave it out, or give it values."
         )
     gappy = [second] if np.isfinite(first).all() else [first, second]
     pairs = sum(int((np.isfinite(source).sum(axis=1) ** 2).sum()) for source in gappy)
@@ -201,7 +201,7 @@ def _checked(complete: Floats, incomplete: Floats, names: Sequence[str] | None) 
         raise error(
             "too-large",
             f"fusion has {first.shape[1]:,} sites, and {pairs:,} pairs of values that share a row with gaps",
-            f"use fewer sites or rows: the limits are {MOST_SITES:,} sites and {MOST_PAIRS:,} pairs",
+            f"Use fewer sites or rows: the limits are {MOST_SITES:,} sites and {MOST_PAIRS:,} pairs.",
         )
     return first, second
 
@@ -223,13 +223,13 @@ def fuse_gaussian(
     check_options(shrink, weight, adversary)
     first, second = _checked(complete, incomplete, names)
     both = np.vstack([first, second])
-    # A site that the first source shows no spread for starts uncorrelated, with the moments of all its values.
+    # A site with no spread in the first source starts uncorrelated, with the moments of all its values.
     own, live = _varies(first), _varies(both)
     both[len(first) :, own] = np.nan
     first, second = (rows[np.isfinite(rows[:, live]).any(axis=1)] for rows in (first, second))
     if not (own.any() and len(second)):
         raise error(
-            "too-little-data", "one source holds only sites that never change", "give rows that differ"
+            "too-little-data", "one source holds only sites that never change", "Give rows that differ."
         )
     mean, scale = np.nanmean(both, axis=0), np.nanstd(both, axis=0)[live]
     standard = (first[:, live] - mean[live]) / scale
@@ -238,7 +238,7 @@ def fuse_gaussian(
     start[np.ix_(known, known)] = _first_estimate(standard[:, own[live]], shrink)
     if np.linalg.eigvalsh(start)[0] < 1e-7:
         message = f"with shrink {shrink:g}, the covariance of the {len(first)} complete rows is singular"
-        raise error("too-little-data", message, "give a larger `shrink`, or leave it out")
+        raise error("too-little-data", message, "Give a larger `shrink`, or leave it out.")
     rows = Rows((second[:, live] - mean[live]) / scale, scale)
     moments, allocation = allocate(Gaussian(start, rows, (len(first), len(second)), adversary), weight)
     shift, spread = _mean_and_covariance(moments.reshape(start.shape))

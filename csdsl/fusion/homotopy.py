@@ -1,4 +1,4 @@
-"""Follow the fixed points of m = (1 - weight) m_c + weight E(m) from weight 0 (Corduneanu and Jaakkola, 2002).
+"""Follow the fixed points of m = (1 - weight) m_c + weight E(m) (Corduneanu and Jaakkola, 2002).
 
 m holds the mean parameters of an exponential family, m_c those of the complete rows, and E(m) their
 expectation over the incomplete rows. Steps are taken in coordinates whitened by the Fisher information.
@@ -89,7 +89,7 @@ class Point:
 
     @cached_property
     def mode(self) -> tuple[float, Floats]:
-        """The largest eigenvalue of weight E'(m), and its vector. The estimate is stable while it is below 1."""
+        """The largest eigenvalue of weight E'(m), and its vector. Below 1, the estimate is stable."""
         from scipy.sparse.linalg import eigsh
 
         # The random part lets Lanczos see a mode that symmetry hides from the guess.
@@ -108,7 +108,8 @@ class Point:
         moments = self.moments + self.local.colour(direction[:-1])
         local = self.family.expand(moments)
         guess = self.mode[1] if "mode" in vars(self) else self.guess
-        return local and Point(self.family, moments, float(self.weight + direction[-1]), local, guess)
+        weight = float(self.weight + direction[-1])
+        return None if local is None else Point(self.family, moments, weight, local, guess)
 
     def carried(self, direction: Floats, origin: "Point") -> Floats:
         """A direction at `origin`, as a unit vector in this point's coordinates."""
@@ -206,7 +207,7 @@ def lost(point: Point) -> CsdslError:
     return error(
         "too-little-data",
         f"the estimate degenerates beyond weight {point.weight:.4g}, so the path cannot be followed",
-        "give a smaller `weight`, a larger `shrink` or `adversary`, or more complete rows",
+        "Give a smaller `weight`, a larger `shrink` or `adversary`, or more complete rows.",
     )
 
 
@@ -221,7 +222,9 @@ def walk(point: Point) -> Iterator[Step]:
         if end is not None and (strain := _strain(point, end, length)) <= 1:
             previous = end.carried(tangent, point)
             end_tangent = end.tangent(previous)
-            if (strain := max(strain, np.arccos(min(1.0, end_tangent @ previous)) / _WIDEST_ANGLE)) <= 1:
+            if (
+                strain := max(strain, np.arccos(min(1.0, float(end_tangent @ previous))) / _WIDEST_ANGLE)
+            ) <= 1:
                 yield Step(point, tangent, length, end)
                 point, tangent = end, end_tangent
                 length, growth = length * 0.6 / max(strain, 0.6 / growth), 2.0

@@ -49,13 +49,13 @@ class Batch:
 
     def group(self, key: int, most: float = math.inf) -> list[int]:
         """The responses linked to one, directly or not. The most telling come first, after itself."""
-        members, frontier = {key: None}, Counter(self.links[key])
+        members, frontier = {key: None}, dict(self.links[key])
         while frontier and len(members) < most:
             member = max(frontier, key=frontier.__getitem__)
             reach, members[member] = frontier.pop(member), None
             for other, told in self.links[member].items():
                 if other not in members:
-                    frontier[other] += reach * told
+                    frontier[other] = frontier.get(other, 0) + reach * told
         return list(members)
 
     def fits(self, keys: Sequence[int], ways: int) -> bool:

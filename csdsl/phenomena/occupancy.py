@@ -72,7 +72,7 @@ def revise(
 def _check_possible(
     prior: Floats, detectors: Detectors, asked: Ints, fired: Bools, place: Callable[[int], Span]
 ) -> None:
-    """Refuse responses that no set of assets explains. The belief cannot tell: projection forgets too much."""
+    """Refuse responses that no set of assets explains. The belief forgets too much to tell."""
     count, order = len(asked), np.arange(len(asked))
     rows, entries = row_entries(detectors.rates.indptr, asked)
     sites, alarms = detectors.rates.indices[entries], detectors.false_alarm[asked]
@@ -96,7 +96,7 @@ def _check_possible(
     raise error(
         "bad-cell",
         f"the response is impossible: {cause}",
-        "correct the log, or allow for mistakes: a `false_alarm` above 0, and chances of detection below 1",
+        "Correct the log, or allow for mistakes: a `false_alarm` above 0, and chances of detection below 1.",
         place(last),
         [place(first)] if first != last else [],
     )

@@ -62,12 +62,6 @@ def at_random(detectors, belief, count, generator):
     return generator.choice(len(detectors.response), count, replace=False)
 
 
-def at_random_by_size(detectors, belief, count, generator):
-    """A stronger baseline: each block size is as likely, so the many single sites do not crowd out the rest."""
-    sizes = np.diff(detectors.rates.indptr)
-    return generator.choice(len(sizes), count, replace=False, p=sizes / sizes.sum())
-
-
 def revised(detectors, belief, detector, fired):
     sites, rates = detectors.footprint(detector)
     result = belief.copy()
@@ -95,7 +89,7 @@ def rounds(searches=20):
     detectors = square_map(32, [1, 2, 4, 8, 16])
     print(f"Median rounds (quartiles) to find 4 assets among 1,024 sites, {searches} searches")
     for count in (1, 4, 16):
-        for choose in (by_beliefs, by_chain, at_random_by_size, at_random):
+        for choose in (by_beliefs, by_chain, at_random):
             needed = [rounds_needed(choose, detectors, 4, count, seed) for seed in range(searches)]
             low, middle, high = np.quantile(needed, [0.25, 0.5, 0.75], method="higher")
             print(

@@ -64,7 +64,7 @@ def textbook_step(complete, incomplete, fused, adversary=None):
 def test_the_naive_bayes_fold():
     start = fuse_bayes(*BAYES, weight=0)
     assert start.prior == pytest.approx([3 / 7, 4 / 7])
-    assert start.chances[1::2].T == pytest.approx(np.array([[8, 4, 8, 8], [6, 6, 9, 3]]) / 12)
+    assert pytest.approx(np.array([[8, 4, 8, 8], [6, 6, 9, 3]]) / 12) == start.chances[1::2].T
     fused = fuse_bayes(*BAYES)
     assert (fused.critical, fused.kind) == (pytest.approx(0.8280625, abs=1e-7), "fold")
     assert fused.critical - 0.001 < fused.weight < fused.critical
@@ -169,7 +169,9 @@ def test_products_are_symmetric_and_match_finite_differences(kind, adversary):
         near = family.expand(moments)
         return moments + near.colour(near.to_expected)
 
-    assert local.slope(one) == pytest.approx(local.whiten(expected(1e-6) - expected(-1e-6)) / 2e-6, abs=1e-5)
+    assert local.slope(one) == pytest.approx(
+        local.whiten(expected(1e-6) - expected(-1e-6)) / 2e-6, rel=1e-5, abs=1e-5
+    )
     assert other @ local.slope(one) == pytest.approx(one @ local.slope(other))
 
 

@@ -18,6 +18,10 @@ class Recipe:
     pull: float = 0.0  # the share of a kernel fitted to distance
     damped: bool = False  # whether extreme snapshots weigh less
 
+    @property
+    def plain(self) -> bool:
+        return self == Recipe(self.shrink)
+
     def __str__(self) -> str:
         parts = {
             f"shrink {self.shrink:g}": True,

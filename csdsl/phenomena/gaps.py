@@ -51,8 +51,8 @@ def _condition(matrix: Floats, known: Floats, gaps: Bools) -> tuple[Floats, Floa
     """
     if gaps.mean() > 0.5:
         solved, total, log_determinant = _solve_blocks(matrix, ~gaps, known)
-        doubt = len(known) * matrix - matrix @ total @ matrix
-        return solved @ matrix, doubt, log_determinant + float(np.vdot(solved, known))
+        left = len(known) * matrix - matrix @ total @ matrix
+        return solved @ matrix, left, log_determinant + float(np.vdot(solved, known))
     precision = np.linalg.inv(matrix)
     pulls = known @ precision
     solved, doubt, log_determinant = _solve_blocks(precision, gaps, pulls)

@@ -1,11 +1,10 @@
 """A covariance that the user gave as a matrix."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from csdsl.arrays import Floats, blocks
+from csdsl.data.cells import Texts
 from csdsl.diagnostics import CsdslError, Span, error
 from csdsl.phenomena.algebra import independent
 from csdsl.phenomena.covariance import Covariance, Dense
@@ -21,16 +20,14 @@ class Unverified(Dense):
     unverified = True
 
 
-def given(matrix: Floats, ids: Sequence[str], span: Span) -> Covariance:
+def given(matrix: Floats, ids: Texts, span: Span) -> Covariance:
+    """`matrix` is finite already."""
+
     def refuse(cause: str) -> CsdslError:
-        hint = "give a symmetric positive semidefinite matrix, or learn one with `empirical()` from `history`"
+        hint = "Give a symmetric positive semidefinite matrix, or learn one with `empirical()`."
         return error("not-covariance", f"the matrix is no covariance: {cause}", hint, span)
 
     matrix, size = np.asarray(matrix, float), len(matrix)
-    if not np.isfinite(matrix.sum()) and len(bad := np.flatnonzero(~np.isfinite(matrix))):
-        row, column = divmod(int(bad[0]), size)
-        message = f"the matrix holds {matrix[row, column]} at row `{ids[row]}`, column `{ids[column]}`"
-        raise error("bad-cell", message, "every cell of a covariance must be a finite number", span)
     variances = matrix.diagonal()
     if variances.min() < 0:
         raise refuse(f"the variance of `{ids[variances.argmin()]}` is negative")

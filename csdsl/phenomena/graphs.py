@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from csdsl.arrays import Floats, Ints
+from csdsl.arrays import Floats
 
 _LANDMARKS = 200
 _DIMENSIONS = 10
@@ -17,12 +17,15 @@ _APART = 1e10
 class Graph:
     """An undirected network in which nodes joined by zero-length links are one. Site s is at `nodes[s]`."""
 
-    def __init__(self, starts: Ints, ends: Ints, lengths: Floats, size: int, sites: Ints) -> None:
+    def __init__(self, links: csr_array, site_count: int) -> None:
+        """The sites are the first nodes of `links`, which holds lengths of zero as explicit entries."""
+        entries = links.tocoo()
+        starts, ends, lengths = entries.row, entries.col, entries.data
         # A link a millionth as long as the usual one would only bring rounding into a Laplacian.
         short = lengths <= 1e-6 * (np.median(lengths) if len(lengths) else 0)
-        joins = csr_array((np.ones(short.sum()), (starts[short], ends[short])), shape=(size, size))
+        joins = csr_array((np.ones(short.sum()), (starts[short], ends[short])), shape=links.shape)
         self.size, merged = connected_components(joins, directed=False)
-        self.nodes = merged[sites]
+        self.nodes = merged[:site_count]
         pairs = np.sort([merged[starts], merged[ends]], axis=0).astype(np.int64)
         order = np.flatnonzero(pairs[0] != pairs[1])
         order = order[np.argsort(lengths[order])]
@@ -52,8 +55,7 @@ class Graph:
             placed = _embed(links[part, part])
             positions[order[part], : placed.shape[1]] = placed
         positions[:, -1] = _APART * self.parts
-        used = positions.any(axis=0)
-        used[0] = True
+        used = positions.any(axis=0) | (np.arange(_DIMENSIONS + 1) == 0)
         return positions[self.nodes][:, used]
 
 

@@ -96,9 +96,9 @@ class _Heat(SparseInverse):
         self.masses = masses[:, None]
 
     def _apply(self, columns: Floats) -> Floats:
-        weights = np.polynomial.chebyshev.chebinterpolate(
-            lambda z: np.exp((1 - 2 / (z + 1)) / _HEAT_STEP), _HEAT_DEGREE
-        )
+        knots = np.polynomial.chebyshev.chebpts1(_HEAT_DEGREE + 1)
+        heat = np.exp((1 - 2 / (knots + 1)) / _HEAT_STEP)
+        weights = np.polynomial.chebyshev.chebfit(knots, heat, _HEAT_DEGREE)
         older = columns / self.masses
         newer = 2 * self._factors.solve(columns) - older
         total = weights[0] * older + weights[1] * newer

@@ -23,14 +23,15 @@ class Unknown:
     high: float
 
 
-def unknown_length(positions: Floats) -> Unknown:
+def unknown_length(positions: Floats) -> Unknown | None:
+    """None when no two positions are apart."""
     from scipy.spatial.distance import pdist
 
     distances = pdist(positions)
     # Unconnected parts of a network are further apart than anything on Earth.
     distances = distances[(distances > 0) & (distances < 1e9)]
     if not len(distances):
-        return Unknown((1.0,), 1.0, 1.0)
+        return None
     return Unknown(
         tuple(np.quantile(distances, [0.003, 0.05, 0.4])), distances.min() / 10, distances.max() * 30
     )

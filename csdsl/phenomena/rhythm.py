@@ -6,17 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Floats, Ints
+from csdsl.data.times import DAY
 
-DAY = 86_400
 _STEPS = 96  # a day's quarters of an hour
 _GROUPS = 10  # days are held out in this many groups; no multiple of 7, so that each has all days of the week
 _OTHER_KIND = 0.02  # the weight of a weekday in the weekend's rhythm, and the reverse
-
-
-def _phases(times: Floats) -> Ints:
-    days, seconds = np.divmod(times, DAY)
-    weekend = (days + 3) % 7 >= 5
-    return (seconds * _STEPS // DAY + _STEPS * weekend).astype(int)
 
 
 @dataclass(frozen=True)
@@ -26,8 +20,11 @@ class Rhythm:
     offsets: Floats
     shares: Floats
 
-    def at(self, times: Floats) -> Floats:
-        return self.offsets[_phases(times)]
+    @staticmethod
+    def phases(times: Floats) -> Ints:
+        days, seconds = np.divmod(times, DAY)
+        weekend = (days + 3) % 7 >= 5
+        return (seconds * _STEPS // DAY + _STEPS * weekend).astype(int)
 
     def spread(self) -> Floats:
         """A factor of the covariance that the rhythm adds when the time is not known."""
@@ -39,7 +36,7 @@ def learn_rhythm(centred: Floats, times: Floats, width: float) -> tuple[Rhythm, 
 
     A row's remainder is taken from a rhythm learned on other days, so it is as large as a new day's would be.
     """
-    phases, groups = _phases(times), (times // DAY % _GROUPS).astype(int)
+    phases, groups = Rhythm.phases(times), (times // DAY % _GROUPS).astype(int)
     kinds, steps = np.divmod(np.arange(2 * _STEPS), _STEPS)
     apart = ((steps[:, None] - steps + _STEPS // 2) % _STEPS - _STEPS // 2) * (DAY / _STEPS)
     near = np.exp(-0.5 * np.minimum(np.square(apart / width), 200))

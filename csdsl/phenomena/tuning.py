@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
+from csdsl.data.times import DAY
 from csdsl.phenomena.empirical import Moments, Recipe, shrunk
 from csdsl.phenomena.gaps import Completed
-from csdsl.phenomena.rhythm import DAY
+from csdsl.phenomena.rhythm import Rhythm
 
 _CUTS = (0.5, 0.67, 0.83, 1.0)
 _FEWEST_ROWS = 8
@@ -21,7 +22,7 @@ _PLAN_SIZES, _PLANS = (5, 15, 45), 4
 
 
 def choose_recipe(history: Completed, seen: Bools, times: Floats | None, distances: Floats | None) -> Recipe:
-    """`times` are local clock seconds, in order. Without them or `distances`, what needs them is not tried."""
+    """`times` are wall-clock seconds. Without them or `distances`, what needs them is not tried."""
     count, size = seen.shape
     if count < _FEWEST_ROWS or size < 2:
         return Recipe(round(min(0.5, size / (size + count)), 3))
@@ -51,7 +52,7 @@ def choose_recipe(history: Completed, seen: Bools, times: Floats | None, distanc
             )
             residuals = values[held] - learned.mean
             if learned.rhythm and times is not None:
-                residuals -= learned.rhythm.at(times[held])
+                residuals -= learned.rhythm.offsets[Rhythm.phases(times[held])]
             total += _error(learned.covariance(recipe, distances).dense(), residuals, seen[held], plans(cut))
         return total
 

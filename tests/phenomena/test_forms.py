@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import kernels as reference
 
+from csdsl.data.network import shortest_arcs
 from csdsl.diagnostics import CsdslError, Span
 from csdsl.phenomena import algebra, given, laplacian
 from csdsl.phenomena.anchored import anchor
@@ -35,7 +36,7 @@ def assert_holds(covariance, matrix):
 
 def graph_of(links, size):
     starts, ends, lengths = np.array(links, float).T
-    return Graph(starts.astype(int), ends.astype(int), lengths, size, np.arange(size))
+    return Graph(shortest_arcs(starts.astype(int), ends.astype(int), lengths, size), size)
 
 
 def chain(size, spacing):
@@ -160,7 +161,6 @@ def test_anchors_at_one_place_keep_their_covariance():
 @pytest.mark.parametrize(
     ("matrix", "code", "words"),
     [
-        ([[1, np.nan], [0, 1]], "bad-cell", "row `a`, column `b`"),
         ([[1, 2], [2, 1]], "not-covariance", "not positive semidefinite"),
         ([[0, 1e-3], [1e-3, 1]], "not-covariance", "not positive semidefinite"),
         ([[1, 0.5], [0.4, 1]], "not-covariance", "not symmetric"),

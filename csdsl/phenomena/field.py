@@ -1,0 +1,48 @@
+"""A phenomenon as the planner sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from csdsl.arrays import Floats, Ints
+from csdsl.diagnostics import CsdslError
+from csdsl.phenomena.covariance import Covariance
+from csdsl.phenomena.learner import Learner
+from csdsl.phenomena.process import Process
+from csdsl.phenomena.readings import NO_READINGS, Readings
+from csdsl.phenomena.replay import Replay
+
+_FEWEST_SNAPSHOTS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    prior: Covariance
+    posterior: Covariance  # after the readings from before the first slot
+    known: tuple[Ints, Floats]  # the points and noise variances of the readings inside the slots
+    noise: Floats | None  # the variance of a reading, by site
+    memory: float | None  # the correlation of one slot with the next, where time is Markov
+    fitted: str | None  # the kernel with what was fitted filled in
+    learned: bool
+    process: Process
+    readings: Readings
+    learner: Learner | None
+    relearn: Callable[[Learner], Process]
+
+    def validated(self, choose: Callable[[Covariance], tuple[Ints, Floats]], weights: Floats) -> float | None:
+        """The share of weighted variance removed on the last third of the history.
+
+        `choose` plans on a prior learned from the first two thirds alone, and gives the points read with
+        their noise variances. None when nothing was learned or the history is too short.
+        """
+        if not self.learned or self.learner is None or len(self.learner.history) < _FEWEST_SNAPSHOTS:
+            return None
+        history = self.learner.history
+        cut = 2 * len(history) // 3
+        try:
+            learner = self.learner.earlier(cut)
+            prior = self.relearn(learner).evidence(NO_READINGS).prior
+        except CsdslError:  # The whole history could be learned from, so this part is too short.
+            return None
+        replay = Replay(prior, learner.mean(), history[cut:], self.process.clock)
+        return replay.share_removed(weights, *choose(prior)) if len(replay) else None

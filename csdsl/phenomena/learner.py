@@ -1,0 +1,148 @@
+"""What one history says about a phenomenon: its mean, and its empirical covariances."""
+
+from functools import cached_property
+
+import numpy as np
+
+from csdsl.arrays import Floats, Ints
+from csdsl.data.cells import listing
+from csdsl.data.sites import Sites
+from csdsl.diagnostics import Span, error
+from csdsl.phenomena.algebra import SMALL, reserve
+from csdsl.phenomena.covariance import Covariance
+from csdsl.phenomena.empirical import Moments, Recipe, shrunk
+from csdsl.phenomena.gaps import complete, site_means
+from csdsl.phenomena.rhythm import Rhythm
+from csdsl.phenomena.snapshots import Mean, Snapshots
+from csdsl.phenomena.tuning import choose_recipe
+
+
+class Learner:
+    """`level` is the mean that the spec gives, if it gives one.
+
+    A `trial` learns from part of a history, in which a station may not have opened yet.
+    """
+
+    def __init__(self, history: Snapshots, sites: Sites, level: Floats | None, trial: bool = False) -> None:
+        self.history, self.sites, self.level, self.trial = history, sites, level, trial
+        self.recipe: Recipe | None = None  # what validation chose
+        self._rhythm: Rhythm | None = None
+
+    def earlier(self, count: int) -> "Learner":
+        return Learner(self.history[:count], self.sites, self.level, trial=True)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.isfinite(self.history.values).sum(axis=0)
+
+    @cached_property
+    def _levels(self) -> Floats:
+        return site_means(self.history.values)
+
+    def mean(self) -> Mean:
+        """Call it after the covariances are learned, since they may refine it."""
+        return Mean(self._levels, self._rhythm) if self.level is None else Mean(self.level)
+
+    def residuals(self) -> Floats:
+        """Rows to fit a kernel to, NaN where they say nothing, widened by what estimating the mean took."""
+        values, counts = self.history.values, self.counts
+        if self.level is not None:
+            return values - self.level
+        if np.median(counts[counts > 0]) < 2:
+            return values - np.nanmean(values)
+        return (values - self._levels) * np.where(
+            counts > 1, np.sqrt(counts / np.maximum(counts - 1, 1)), np.nan
+        )
+
+    def empirical(self, shrink: float | None, span: Span, which: Ints | None = None) -> Covariance:
+        """Among the sites `which`, or all."""
+        distances = None if shrink is not None else self._distances(which)
+        moments, recipe = self._learn(shrink, span, which, distances)
+        return moments.covariance(recipe, distances)
+
+    def lagged(self, shrink: float | None, span: Span, slots: int, step: float | None) -> Covariance:
+        windows = self.history.windows(slots, step)
+        hint = "Give a `temporal` kernel, or `temporal = white()` for independent slots."
+        if len(windows) < 2:
+            message = (
+                f"{self.history.name} has too few runs of {slots} snapshots one step apart to learn lags"
+            )
+            raise error("too-little-data", message, hint, span)
+        reserve(windows.size * len(self.sites), "the history's lags", hint, span)
+        moments, recipe = self._learn(shrink, span, None, None)
+        return moments.lagged(windows, recipe.shrink)
+
+    def _learn(
+        self, shrink: float | None, span: Span, which: Ints | None, distances: Floats | None
+    ) -> tuple[Moments, Recipe]:
+        columns = slice(None) if which is None else which
+        values = self.history.values[:, columns]
+        self._require(self.sites.ids[columns][self.counts[columns] < 2], span)
+        reserve(min(values.shape) ** 2, "the sample covariance", "Use fewer snapshots or sites.", span)
+        completed, local = complete(values), self.history.local if self.level is None else None
+        if shrink is None:
+            recipe = self.recipe = choose_recipe(completed, np.isfinite(values), local, distances)
+        else:
+            recipe = Recipe(shrink)
+        moments = Moments(completed, local, recipe.width, recipe.damped)
+        self._levels[columns] = moments.mean
+        if moments.rhythm:
+            # Sites without history share the others' rhythm, as they share their level.
+            offsets = np.repeat(moments.rhythm.offsets.mean(axis=1, keepdims=True), len(self.sites), axis=1)
+            offsets[:, columns] = moments.rhythm.offsets
+            self._rhythm = Rhythm(offsets, moments.rhythm.shares)
+        return moments, recipe
+
+    def _require(self, lacking: np.ndarray, span: Span) -> None:
+        name = self.history.name
+        if len(self.history) < 2:
+            hint = "Give more snapshots, or fit a kernel such as `matern(nu: 1.5)` to this one."
+            raise error(
+                "too-little-data", f"a covariance needs two snapshots, and {name} has one", hint, span
+            )
+        if len(lacking) and not self.trial:
+            hint = (
+                "Leave those sites out with `where`, or reach them from the others with "
+                "`kernel = anchored(exponential() + white())`."
+            )
+            raise error("too-little-data", f"{name} has under two values for {listing(lacking)}", hint, span)
+
+    def _distances(self, which: Ints | None) -> Floats | None:
+        """None where a pull towards distance is not on offer: it needs every position, and a whole matrix."""
+        if len(self.sites if which is None else which) > SMALL or self.sites.coordinates is None:
+            return None
+        places = self.sites.coordinates if which is None else self.sites.coordinates[which]
+        if not places.known.all():
+            return None
+        return np.sqrt(sum(np.square(axis[:, None] - axis) for axis in places.positions().T))
+
+
+class FusedLearner(Learner):
+    """`history` holds the complete rows. The mean and covariance are those that fusion gives."""
+
+    def __init__(
+        self,
+        history: Snapshots,
+        incomplete: Snapshots,
+        options: dict[str, float],
+        sites: Sites,
+        level: Floats | None,
+    ) -> None:
+        from csdsl.fusion.gaussian import fuse_gaussian
+
+        super().__init__(history, sites, level)
+        self.incomplete, self.options = incomplete, options
+        self.fused = fuse_gaussian(history.values, incomplete.values, names=list(sites.ids), **options)
+        self._levels, self.counts = self.fused.mean, self.counts + np.isfinite(incomplete.values).sum(axis=0)
+
+    def earlier(self, count: int) -> Learner:
+        return FusedLearner(self.history[:count], self.incomplete, self.options, self.sites, self.level)
+
+    def residuals(self) -> Floats:
+        """Rows whose mean product is the fused covariance."""
+        values, vectors = np.linalg.eigh(self.fused.covariance)
+        return (vectors * np.sqrt(np.maximum(values, 0) * len(values))).T
+
+    def empirical(self, shrink: float | None, span: Span, which: Ints | None = None) -> Covariance:
+        matrix = self.fused.covariance
+        return shrunk(matrix if which is None else matrix[np.ix_(which, which)], shrink or 0.0)

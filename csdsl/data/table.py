@@ -172,6 +172,11 @@ class Table:
             more = f" ({rows.sum():,} rows in all)" if rows.sum() > 1 else ""
             raise self.fault(int(rows.argmax()), column, problem + more, hint, code)
 
+    def refuse_repeats(self, column: str, *others: Ints) -> None:
+        """Refuse a row that is the same as an earlier one in this column and in all these codes."""
+        repeated = pd.DataFrame(dict(enumerate([self.labels(column).codes, *others]))).duplicated().to_numpy()
+        self.refuse(repeated, column, "repeats an earlier row", "Keep one of the two.", "duplicate")
+
     def _refuse_blanks(self, rows: Bools, column: str) -> None:
         self.refuse(rows, column, "holds no value", "Fill it in, or leave the row out with `where`.")
 

@@ -33,7 +33,12 @@ class Learner:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.isfinite(self.history.values).sum(axis=0)
+        values = self.history.values
+        return (
+            np.isfinite(values).sum(axis=0)
+            if np.isnan(values.max())
+            else np.full(len(self.sites), len(values))
+        )
 
     @cached_property
     def _levels(self) -> Floats:

@@ -1,14 +1,16 @@
 """A log's rows as readings: where, when, what and how noisy."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.arrays import Floats, Ints
-from csdsl.data.cells import listing, lookup, pick
+from csdsl.arrays import Bools, Floats, Ints
+from csdsl.data.cells import Labels, Texts, listing, lookup, pick
 from csdsl.data.logs import Log
+from csdsl.data.sites import Sites
 from csdsl.data.workspace import Workspace
-from csdsl.ir.nodes import Constant
+from csdsl.ir.nodes import Constant, Pool
 
 
 @dataclass(frozen=True)
@@ -31,87 +33,110 @@ class Readings:
 NO_READINGS = Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0))
 
 
+class _Senders(NamedTuple):
+    """What each row's sensor settles."""
+
+    sites: Ints  # -1 unless it is a fixed sensor
+    noise: Floats
+    snaps: Floats  # NaN unless its pool has one
+    found: Bools  # whether any pool has it
+
+
 def read_readings(workspace: Workspace, log: Log, noise: float | None) -> Readings:
     """The answered rows of the model's slots and before. `noise` is the phenomenon's variance."""
     if not len(log):
         return NO_READINGS
     table, clock, blank = log.table, workspace.clock, np.full(len(log), np.nan)
-    answered = np.ones(len(log), bool) if log.values is None else ~np.isnan(log.values)
-    own_sites, own_noise, snaps = _from_pools(workspace, log, np.nan if noise is None else noise)
-    placed = np.zeros(len(log), bool) if log.site is None else log.site.codes >= 0
-    if log.coordinates is not None:
-        placed |= log.coordinates.known
-        snaps = np.where(np.isnan(snaps), _reach(workspace), snaps)
-    sites = own_sites
-    for snap in np.unique(snaps[placed]):
-        rows = placed & (np.isnan(snaps) | (snaps == snap))
-        sites = np.where(rows, log.sites(workspace.sites, snap), sites)
     column = table.need("sensor", "owner", "id", "site", "lat", "x")
+    answered = np.ones(len(log), bool) if log.values is None else ~np.isnan(log.values)
+    senders = _senders(workspace, log, np.nan if noise is None else noise)
+    sites, placed = _sites(workspace, log, senders)
     hint = "Give the row a `site`, or `lat` and `lon`, or name a fixed sensor."
-    if (lost := answered & ~placed & (sites < 0)).any():
-        lost &= lookup(workspace.sites.declared, table.text(column, blanks=True)) < 0
-        table.refuse(lost, column, "does not say where the reading was made", hint, "unknown-id")
+    table.refuse(answered & ~placed, column, "does not say where the reading was made", hint, "unknown-id")
     if astray := int((answered & (sites < 0)).sum()):
         workspace.notes.add(f"{table.name}: {astray:,} readings lie at no site of the model, and go unused.")
     answered &= sites >= 0
     hint = "Give the phenomenon or the sensor's pool a `noise`, if only 0."
-    table.refuse(answered & np.isnan(own_noise), column, "gives a reading of unknown noise", hint, "missing")
+    table.refuse(
+        answered & np.isnan(senders.noise), column, "gives a reading of unknown noise", hint, "missing"
+    )
     times = blank if log.times is None else log.times
-    if clock.starts is not None and clock.slots == 1:
-        times = np.where(np.isnan(times), clock.starts[0], times)
     if clock.starts is not None:
+        times = np.nan_to_num(times, nan=clock.starts[0]) if clock.slots == 1 else times
         if (undated := answered & np.isnan(times)).any():
             table.refuse(undated, table.need("time"), "holds no time", "With `time`, each reading needs one.")
         if late := int((later := answered & (clock.slot(np.nan_to_num(times)) >= clock.slots)).sum()):
             workspace.notes.add(f"{table.name}: {late:,} readings come after the last slot, and go unused.")
         answered &= ~later
-    return Readings(sites, times, blank if log.values is None else log.values, own_noise)[answered]
+    return Readings(sites, times, blank if log.values is None else log.values, senders.noise)[answered]
 
 
-def _reach(workspace: Workspace) -> float:
+def _texts(labels: Labels | None, count: int) -> Texts:
+    return np.full(count, "", object) if labels is None else labels.text()
+
+
+def _sites(workspace: Workspace, log: Log, senders: _Senders) -> tuple[Ints, Bools]:
+    """Each row's site or -1, and whether the row says where it was read.
+
+    A named site comes first, then a fixed sensor's, then a position, then a sensor named like a site.
+    """
+    names, model = _texts(log.sensor or log.owner, len(log)), workspace.sites
+    sites = np.where(senders.found, senders.sites, model.index(names))
+    placed = np.where(senders.found, sites, lookup(model.declared, names)) >= 0
+    named = _texts(log.site, len(log)) != ""
+    if log.coordinates is not None and (roving := log.coordinates.known & ~named & (senders.sites < 0)).any():
+        snaps = np.nan_to_num(senders.snaps, nan=_reach(model))
+        for snap in np.unique(snaps[roving]):
+            sites = np.where(roving & (snaps == snap), log.sites(model, snap), sites)
+        placed |= roving
+    if named.any():
+        sites = np.where(named, model.locate(log.table, log.table.need("site"), log.site), sites)
+    return sites, placed | named
+
+
+def _reach(sites: Sites) -> float:
     """How far from its site a reading may be without a `snap`: as far as any site is from the next."""
     from scipy.spatial import KDTree
 
-    positions = np.unique(workspace.sites.positions(None), axis=0)
+    positions = np.unique(sites.positions(None), axis=0)
     return float(KDTree(positions).query(positions, k=2)[0][:, 1].max())
 
 
-def _from_pools(workspace: Workspace, log: Log, noise: float) -> tuple[Ints, Floats, Floats]:
-    """What each row's sensor settles: its site (or -1), its noise variance and its pool's `snap` (or NaN)."""
-    table, pools, who = log.table, workspace.spec.pools, log.sensor or log.owner
-    names = np.full(len(log), "", object) if who is None else who.text()
-    stated = np.full(len(log), "", object) if log.pool is None else log.pool.text()
+def _senders(workspace: Workspace, log: Log, noise: float) -> _Senders:
+    table, pools, stated = log.table, workspace.spec.pools, _texts(log.pool, len(log))
     if (strange := (stated != "") & ~np.isin(stated, list(pools))).any():
         hint = f"The pools are {listing(list(pools))}." if pools else "Declare it, or drop the column."
         table.refuse(strange, table.need("pool"), "is no pool", hint, "unknown-id")
-    sites, variances = workspace.sites.index(names), np.full(len(log), noise)
-    snaps, taken = np.full(len(log), np.nan), np.zeros(len(log), bool)
+    sites, variances = np.full(len(log), -1), np.full(len(log), noise)
+    snaps, found = np.full(len(log), np.nan), np.zeros(len(log), bool)
     for name, pool in pools.items():
-        sensors, fixed, deviations = np.full(len(log), -1), np.full(len(log), -1), np.full(len(log), np.nan)
-        if who is not None and (pool.availability or pool.owners):
-            roster = workspace.roster(name)
-            sensors = lookup(roster.sensors, names)
-            if log.sensor is None:
-                firsts = np.unique(roster.owner_of, return_index=True)[1]
-                sensors = pick(firsts, lookup(roster.owners, names), -1)
-                lone = pick(np.bincount(roster.owner_of)[roster.owner_of] == 1, sensors, False)
-            if roster.sites is not None:
-                fixed = pick(roster.sites, sensors if log.sensor else np.where(lone, sensors, -1), -1)
-            if pool.noise and not isinstance(pool.noise, Constant):
-                deviations = pick(roster.scope.numbers(pool.noise), sensors, np.nan)
-        if isinstance(pool.noise, Constant):
-            deviations[:] = float(pool.noise.value)
+        member, fixed, deviations = _in_pool(workspace, log, pool)
         theirs = np.where(np.isnan(deviations), noise, np.square(deviations))
-        # A row that names no sensor is the only pool's when the phenomenon has no noise of its own.
-        only = len(pools) == 1 and np.isnan(noise)
-        mine = (stated == name) | ((stated == "") & ((sensors >= 0) | only))
-        if (clash := mine & taken & ~np.isclose(theirs, variances, equal_nan=True)).any():
-            problem = "is a sensor of two pools that differ in noise"
-            table.refuse(
-                clash, table.need("sensor", "owner", "id"), problem, "Add a `pool` column.", "ambiguous"
-            )
-        sites = np.where(mine & (sensors >= 0) & ~(taken & (fixed < 0)), fixed, sites)
-        variances[mine], taken = theirs[mine], taken | mine
+        # With one pool and no noise of the phenomenon's own, every row is that pool's.
+        mine = (stated == name) | ((stated == "") & (member | (len(pools) == 1 and np.isnan(noise))))
+        if (clash := mine & found & ~np.isclose(theirs, variances, equal_nan=True)).any():
+            column, problem = table.need("sensor", "owner", "id"), "is in two pools that differ in noise"
+            table.refuse(clash, column, problem, "Add a `pool` column.", "ambiguous")
+        sites = np.where(mine & (fixed >= 0), fixed, sites)
+        variances[mine], found = theirs[mine], found | (mine & member)
         if pool.availability and pool.availability.get("snap"):
             snaps[mine] = pool.availability.number("snap")
-    return sites, variances, snaps
+    return _Senders(sites, variances, snaps, found)
+
+
+def _in_pool(workspace: Workspace, log: Log, pool: Pool) -> tuple[Bools, Ints, Floats]:
+    """For each row: whether the pool has its sensor, that sensor's site or -1, and its noise or NaN."""
+    nowhere, who = np.full(len(log), -1), log.sensor or log.owner
+    deviations = np.full(len(log), float(pool.noise.value) if isinstance(pool.noise, Constant) else np.nan)
+    if who is None or not (pool.availability or pool.owners):
+        return nowhere >= 0, nowhere, deviations
+    roster = workspace.roster(pool.name)
+    sensors = sure = lookup(roster.sensors, who.text())
+    if log.sensor is None:
+        # An owner stands for their first sensor, but only the owner of one says where a reading was made.
+        _, firsts, counts = np.unique(roster.owner_of, return_index=True, return_counts=True)
+        owners = lookup(roster.owners, who.text())
+        sensors, sure = pick(firsts, owners, -1), pick(np.where(counts == 1, firsts, -1), owners, -1)
+    if pool.noise and not isinstance(pool.noise, Constant):
+        deviations = pick(roster.scope.numbers(pool.noise), sensors, np.nan)
+    return sensors >= 0, nowhere if roster.sites is None else pick(roster.sites, sure, -1), deviations

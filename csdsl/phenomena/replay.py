@@ -57,9 +57,13 @@ class Replay:
             summed = np.bincount(cells.ravel(), weights.ravel(), len(self) * len(used)).reshape(len(self), -1)
             targets = slice(slot * count, (slot + 1) * count)
             for run in blocks(len(used), count, _BATCH_ENTRIES):
-                rows = self.covariance.block(used[run], np.arange(targets.start, targets.stop))
-                result[:, targets] += summed[:, run] @ rows
+                result[:, targets] += summed[:, run] @ self._links(used[run], targets)
         return result
+
+    def _links(self, points: Ints, targets: slice) -> Floats:
+        if self.slots == 1:
+            return self.covariance.rows(points)
+        return self.covariance.block(points, np.arange(targets.start, targets.stop))
 
     def _solve(self, points: Ints, noise: Floats, values: Floats) -> Floats:
         """Each case's values times its readings' inverse covariance, which like cases share."""
@@ -99,8 +103,9 @@ class Replay:
         points, noise = self._by_case(points, noise)
         values = self.read(points) + np.sqrt(noise) * np.random.default_rng(0).standard_normal(noise.shape)
         misses = self.estimates(points, noise, values) - self.truth
-        weights = np.resize(weights, self.covariance.size) / np.maximum(np.isfinite(misses).sum(axis=0), 1)
-        left, total = (np.nansum(np.square(part), axis=0) @ weights for part in (misses, self.truth))
+        seen = ~np.isnan(misses)
+        weights = np.resize(weights, self.covariance.size) / np.maximum(seen.sum(axis=0), 1)
+        left, total = (np.square(part).sum(axis=0, where=seen) @ weights for part in (misses, self.truth))
         return float(1 - left / total) if total > 0 else None
 
     def _by_case(self, points: Ints, noise: Floats) -> tuple[Ints, Floats]:

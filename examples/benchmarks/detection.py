@@ -73,22 +73,22 @@ def revised(detectors, belief, detector, fired):
 
 def rounds_needed(choose, detectors, assets, count, seed):
     """Rounds until the sites believed with at least 95% are exactly those that hold an asset."""
-    generator, sites = np.random.default_rng(seed), detectors.rates.shape[1]
+    (generator, chooser), sites = np.random.default_rng(seed).spawn(2), detectors.rates.shape[1]
     truth = generator.permutation(sites) < assets
     firing = 1 - (1 - FALSE_ALARM) * (1 - DETECT) ** ((detectors.rates > 0) @ truth.astype(int))
     belief = np.full(sites, assets / sites)
     for done in range(1, MOST_ROUNDS + 1):
-        for detector in choose(detectors, belief, count, generator):
+        for detector in choose(detectors, belief, count, chooser):
             belief = revised(detectors, belief, detector, generator.random() < firing[detector])
         if ((belief >= SURE) == truth).all():
             return done
     return np.inf
 
 
-def rounds(searches=20):
+def rounds(searches=100):
     detectors = square_map(32, [1, 2, 4, 8, 16])
     print(f"Median rounds (quartiles) to find 4 assets among 1,024 sites, {searches} searches")
-    for count in (1, 4, 16):
+    for count in (4, 16, 64):
         for choose in (by_beliefs, by_chain, at_random):
             needed = [rounds_needed(choose, detectors, 4, count, seed) for seed in range(searches)]
             low, middle, high = np.quantile(needed, [0.25, 0.5, 0.75], method="higher")

@@ -1,0 +1,106 @@
+"""From an `occupancy` phenomenon and its pools of detectors to the belief and the `detection` objective."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, vstack
+
+from csdsl.arrays import Floats
+from csdsl.compiler.candidates import Offer
+from csdsl.compiler.sensing import DETECTORS
+from csdsl.compiler.verdict import Term
+from csdsl.data.workspace import Workspace
+from csdsl.diagnostics import error
+from csdsl.ir.nodes import Call, Expr, Phenomenon, Pool, Ref, Supplied
+from csdsl.objectives.detection import Detection
+from csdsl.phenomena.occupancy import Detectors, after_logs, belief_frame, read_prior
+from csdsl.population import footprints
+
+if TYPE_CHECKING:
+    from csdsl.compiler.objectives import Context
+
+
+def build_detection(context: Context, call: Call) -> Term:
+    workspace, candidates, named = (
+        context.ingredients.workspace,
+        context.candidates,
+        call.arguments["phenomenon"],
+    )
+    assert isinstance(named, Ref)
+    phenomenon = workspace.spec.phenomena[named.name]
+    if phenomenon.occupancy is None:
+        hint = "Give it the chance that a site holds an asset, such as `occupancy = 0.01`."
+        raise error("missing", f"`detection` needs an `occupancy` in `{named.name}`", hint, call.span)
+    detectors, firsts = _detectors(workspace, list(workspace.spec.pools.values()))
+    belief = _belief(workspace, phenomenon, read_prior(workspace, phenomenon), detectors, firsts)
+    asks, reads = np.zeros(candidates.size, int), np.ones(candidates.size, int)
+    for offer in candidates.offers:
+        asks[offer.place] = firsts[offer.pool.name] + offer.sensors
+        reads[offer.place] = workspace.clock.slots if offer.always else 1
+    given: list[int] = []
+    for offer, working in zip(candidates.installed, context.working, strict=True):
+        given += (firsts[offer.pool.name] + offer.sensors[working]).tolist() * workspace.clock.slots
+    objective = Detection(detectors, belief, asks, reads, tuple(given))
+    reason = "structure: responses are independent given the assets"
+    return Term(objective, call.span, always=reason, heuristic=objective.inexact())
+
+
+def predict_occupancy(workspace: Workspace, phenomenon: Phenomenon, readings: object = None) -> pd.DataFrame:
+    """The belief after the phenomenon's own `readings` and these: a path, a data frame or None."""
+    pools = [
+        pool
+        for pool in workspace.spec.pools.values()
+        if pool.availability and pool.availability.name in DETECTORS
+    ]
+    if not pools:
+        hint = "Add a pool with `availability = footprints(...)` or `blocks(...)`."
+        raise error("missing", f"nothing can detect `{phenomenon.name}`", hint, phenomenon.span)
+    prior = read_prior(workspace, phenomenon)
+    return belief_frame(
+        workspace, prior, _belief(workspace, phenomenon, prior, *_detectors(workspace, pools), readings)
+    )
+
+
+def _detectors(workspace: Workspace, pools: list[Pool]) -> tuple[Detectors, dict[str, int]]:
+    """The pools' detectors end to end, and where each pool starts."""
+    rates, alarms, responses, firsts = [], [], [], {}
+    for pool in pools:
+        rates.append(footprints.detectors(workspace, pool))
+        if pool.noise is not None:
+            hint = "Describe its mistakes with `false_alarm` and its chance of detection."
+            raise error(
+                "unsupported", "a detector answers 0 or 1, so it has no `noise`", hint, pool.noise.span
+            )
+        offer = Offer(pool, workspace.roster(pool.name), 0, 1, 1)
+        firsts[pool.name] = sum(map(len, alarms))
+        alarms.append(offer.numbers(pool.false_alarm, 0, "false_alarm", 1))
+        responses.append(offer.numbers(pool.response, 1, "response", 1))
+    return Detectors(csr_array(vstack(rates)), np.concatenate(alarms), np.concatenate(responses)), firsts
+
+
+def _belief(
+    workspace: Workspace,
+    phenomenon: Phenomenon,
+    prior: Floats,
+    detectors: Detectors,
+    firsts: dict[str, int],
+    more: object = None,
+) -> Floats:
+    own = phenomenon.readings
+    sources = [own, None if own and _is_own(workspace, own, more) else more]
+    logs = [workspace.log(source, "the responses") for source in sources if source is not None]
+    return after_logs(workspace, prior, detectors, firsts, logs)
+
+
+def _is_own(workspace: Workspace, readings: Expr, source: object) -> bool:
+    """Whether `source` is the phenomenon's own log, whose responses must not count twice."""
+    if not isinstance(readings, Call) or (path := readings.get("path")) is None:
+        return False
+    own = workspace.supplied[path.name] if isinstance(path, Supplied) else readings.text("path")
+    if isinstance(own, str | os.PathLike) and isinstance(source, str | os.PathLike):
+        return os.path.realpath(own) == os.path.realpath(source)
+    return own is source

@@ -29,11 +29,14 @@ class Field:
     learner: Learner | None
     relearn: Callable[[Learner], Process]
 
-    def validated(self, choose: Callable[[Covariance], tuple[Ints, Floats]], weights: Floats) -> float | None:
+    def validated(
+        self, choose: Callable[[Covariance, int], tuple[Ints, Floats]], weights: Floats
+    ) -> float | None:
         """The share of weighted variance removed on the last third of the history.
 
-        `choose` plans on a prior learned from the first two thirds alone, and gives the points read with
-        their noise variances. None when nothing was learned or the history is too short.
+        `choose` plans on a prior learned from the first two thirds alone, and gives the points read in a
+        number of cases, as `Replay.error` takes them.
+        None when nothing was learned or the history is too short.
         """
         if not self.learned or self.learner is None or len(self.learner.history) < _FEWEST_SNAPSHOTS:
             return None
@@ -45,4 +48,4 @@ class Field:
         except CsdslError:  # The whole history could be learned from, so this part is too short.
             return None
         replay = Replay(prior, learner.mean(), history[cut:], self.process.clock)
-        return replay.share_removed(weights, *choose(prior)) if len(replay) else None
+        return replay.share_removed(weights, *choose(prior, len(replay))) if len(replay) else None

@@ -56,10 +56,6 @@ def read_readings(workspace: Workspace, log: Log, noise: float | None) -> Readin
     if astray := int((answered & (sites < 0)).sum()):
         workspace.notes.add(f"{table.name}: {astray:,} readings lie at no site of the model, and go unused.")
     answered &= sites >= 0
-    hint = "Give the phenomenon or the sensor's pool a `noise`, if only 0."
-    table.refuse(
-        answered & np.isnan(senders.noise), column, "gives a reading of unknown noise", hint, "missing"
-    )
     times = blank if log.times is None else log.times
     if clock.starts is not None:
         times = np.nan_to_num(times, nan=clock.starts[0]) if clock.slots == 1 else times
@@ -121,7 +117,7 @@ def _senders(workspace: Workspace, log: Log, noise: float) -> _Senders:
         variances[mine], found = theirs[mine], found | (mine & member)
         if pool.availability and pool.availability.get("snap"):
             snaps[mine] = pool.availability.number("snap")
-    return _Senders(sites, variances, snaps, found)
+    return _Senders(sites, np.nan_to_num(variances), snaps, found)
 
 
 def _in_pool(workspace: Workspace, log: Log, pool: Pool) -> tuple[Bools, Ints, Floats]:

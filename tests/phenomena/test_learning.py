@@ -65,7 +65,7 @@ def test_any_history_gives_a_covariance(build, places, count, sites, kind):
         past[2:][np.random.default_rng(0).random(past[2:].shape) < 0.4] = np.nan
     field = build("history = past; kernel = empirical()", at=places(sites), past=dated(past, "7h"))[1]
     assert np.linalg.eigvalsh(field.prior.dense())[0] > -1e-12
-    share = field.validated(lambda prior: greedy(prior, 1), np.ones(sites))
+    share = field.validated(lambda prior, _: greedy(prior, 1), np.ones(sites))
     assert share is None or share <= 1
 
 
@@ -150,7 +150,7 @@ def test_empirical_spans_the_lags(build, places):
 def test_the_validated_share_is_not_fooled_by_chance_correlation(build, places):
     noise = np.random.default_rng(0).normal(size=(30, 200))
     field = build("history = past; kernel = empirical(shrink: 0)", at=places(200), past=noise)[1]
-    assert field.validated(lambda prior: greedy(prior, 10), np.ones(200)) < 0.05
+    assert field.validated(lambda prior, _: greedy(prior, 10), np.ones(200)) < 0.05
 
 
 def test_the_validated_share_matches_a_true_model(build, places):
@@ -161,7 +161,7 @@ def test_the_validated_share_matches_a_true_model(build, places):
         truth[points] * np.linalg.solve(truth[np.ix_(points, points)] + np.diag(noise), truth[points])
     ).sum(0)
     expected = removed @ weights / (9 * weights.sum())
-    assert field.validated(lambda prior: (points, noise), weights) == pytest.approx(expected, abs=0.02)
+    assert field.validated(lambda prior, _: (points, noise), weights) == pytest.approx(expected, abs=0.02)
     assert (
         build("kernel = white(sd: 1); history = past", at=at, past=truth)[1].validated(None, weights) is None
     )
@@ -175,7 +175,7 @@ def test_two_sources_are_fused(build, places):
     body = "history = fuse(whole, sparse, weight: 0.5); kernel = empirical()"
     field = build(body, at=places(4), whole=whole, sparse=sparse)[1]
     np.testing.assert_allclose(field.prior.dense(), fuse_gaussian(whole, sparse, weight=0.5).covariance)
-    assert field.validated(lambda prior: greedy(prior, 2), np.ones(4)) > 0
+    assert field.validated(lambda prior, _: greedy(prior, 2), np.ones(4)) > 0
 
 
 def test_unseen_ozone_error_falls_as_sensors_are_added(build, shared):

@@ -89,7 +89,6 @@ def test_noise_free_twins_do_not_break_the_formula(build, places):
         (KERNEL, POOLS, {"pool": "vans", "site": ["s1"], "value": 1}, "is no pool"),
         (TIMED, TIME, {"site": ["s1"], "value": 1}, "time"),
         ("kernel = white(sd: 1); noise = 1", "", {"site": ["s1"], "value": 1}, "need the mean"),
-        ("kernel = white(sd: 1); mean = 1", "", {"site": ["s1"], "value": 1}, "unknown noise"),
     ],
 )
 def test_a_log_that_cannot_be_used_is_refused(build, places, body, rest, log, words):

@@ -2,6 +2,8 @@
 
 import math
 
+from csdsl.problem import Objective, Sampling, Stream
+
 _FAST_EPSILON = 0.1
 # The fast search keeps at most this many entries of state, but never fewer scenarios than this.
 _FAST_ENTRIES = 1.5e6
@@ -11,6 +13,13 @@ _FEWEST = 16
 def value_samples(epsilon: float, delta: float) -> int:
     """For the mean of one plan, chosen beforehand, to be within epsilon."""
     return math.ceil(math.log(2 / delta) / (2 * epsilon**2))
+
+
+def value_sampling(
+    objective: Objective, epsilon: float, delta: float, seed: int, stream: int = Stream.VALUE
+) -> Sampling:
+    """Fresh scenarios. Separately sampled means split delta between them."""
+    return Sampling(value_samples(epsilon, delta / max(1, objective.samplers)), seed, stream)
 
 
 def fast_samples(delta: float, work: float) -> int:

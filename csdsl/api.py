@@ -1,0 +1,227 @@
+"""The Python face. Numerical libraries load only when a method needs them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import product
+from math import prod
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from csdsl.diagnostics import Span, error
+from csdsl.ir.load import load_file, load_text
+from csdsl.ir.nodes import Spec
+from csdsl.ir.options import override
+from csdsl.parallel import cluster, one_blas_thread
+from csdsl.results import Check, Evaluation, Plan, Sweep
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from csdsl.audit.findings import Audit
+    from csdsl.compiler.compiled import Compiled
+    from csdsl.compiler.ingredients import Ingredients
+    from csdsl.data.workspace import Workspace
+    from csdsl.fusion.result import Fusion
+
+PathLike = str | os.PathLike[str]
+MOST_SETTINGS = 1_000
+
+
+def load(path: PathLike, params: Mapping[str, object] | None = None) -> Model:
+    """Read and type-check a spec. A path parameter also takes an array, a data frame or a graph."""
+    return Model(partial(load_file, path), params or {})
+
+
+def loads(text: str, params: Mapping[str, object] | None = None, folder: PathLike = ".") -> Model:
+    """As `load`, for a spec's text, whose paths are relative to `folder`."""
+    return Model(partial(load_text, text, folder=folder), params or {})
+
+
+def fuse(complete: object, incomplete: object, **options: Any) -> Fusion:
+    """Weigh an incomplete table against a complete one. Options: label, shrink, weight, adversary."""
+    from csdsl.fusion.tables import fuse_tables
+
+    with _session():
+        return fuse_tables(complete, incomplete, **options)
+
+
+@contextmanager
+def _session(scheduler: object = None) -> Iterator[None]:
+    try:
+        with one_blas_thread(), cluster(scheduler):
+            yield
+    except MemoryError:
+        raise error(
+            "too-large", "the machine ran out of memory", "Use fewer sites, slots or probes."
+        ) from None
+
+
+class Model:
+    """A checked spec. It reads each of its files once, so load it again to see later changes.
+
+    `options` are those of the `solve` block. `scheduler` is a Dask scheduler's address, or a client.
+    """
+
+    def __init__(
+        self, read: Callable[..., Spec], params: Mapping[str, object], like: Model | None = None
+    ) -> None:
+        started = perf_counter()
+        self._read, self._params, self._like = read, dict(params), like
+        self.spec = read(params=self._params)
+        self._parsing = perf_counter() - started
+
+    def __repr__(self) -> str:
+        return f"<csdsl model {self.spec.title or self.spec.file!r}>"
+
+    def with_params(self, params: Mapping[str, object]) -> Model:
+        """The same spec with some parameters changed. What they leave alone is not computed again."""
+        return Model(self._read, self._params | dict(params), self)
+
+    @property
+    def notes(self) -> list[str]:
+        """What reading the data has brought up so far."""
+        return list(self._workspace.notes)
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        from csdsl.data.workspace import Workspace
+
+        return Workspace(self.spec, self._params)
+
+    @property
+    def _kin(self) -> bool:
+        """Whether `_like` was given the same Python objects, which the spec knows only by name."""
+        theirs = self._like._params if self._like else None
+        objects = [
+            name
+            for name, value in self._params.items()
+            if hasattr(value, "__len__") and not isinstance(value, str)
+        ]
+        return theirs is not None and all(theirs.get(name) is self._params[name] for name in objects)
+
+    @cached_property
+    def _ingredients(self) -> Ingredients:
+        from csdsl.compiler.ingredients import Ingredients
+
+        return Ingredients(self._workspace, self._like._ingredients if self._like and self._kin else None)
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        from csdsl.compiler.compiled import Compiled
+
+        return Compiled(self._ingredients)
+
+    def check(self, **options: object) -> Check:
+        """The data, verdict, constraint class, solver, guarantee and sample counts, without solving."""
+        chosen = override(self.spec.options, options)
+        from csdsl.jobs.checking import check
+
+        with _session():
+            return check(self._ingredients, self._compiled if self.spec.goal else None, chosen)
+
+    def solve(self, scheduler: object = None, **options: object) -> Plan:
+        """Raises Infeasible when the answer is no."""
+        chosen = override(self.spec.options, options)
+        from csdsl.jobs.solving import Stopwatch, Task, describe
+
+        watch = Stopwatch({"load": self._parsing})
+        with _session(scheduler):
+            with watch("load"):
+                self._ingredients.read_all()
+            with watch("compile"):
+                route = self._compiled.route(chosen)
+            return describe(self._compiled, route, Task.of(self._compiled, route).run(), watch)
+
+    def validate(self, plan_or_log: object = None) -> Audit:
+        """A plan against contracts and constraints, a log against contracts, or the contracts themselves."""
+        from csdsl.audit.validate import validate
+
+        def entropy(pool: str, sensors: Any, times: Any) -> Any:
+            from csdsl.compiler.sensing import probe_bits
+
+            return probe_bits(self._ingredients, pool, sensors, times)
+
+        with _session():
+            audit = validate(self._workspace, _table(plan_or_log), entropy=entropy)
+            if plan_or_log is not None or not self.spec.goal or not audit.ok:
+                return audit
+            from csdsl.jobs.clause_costs import clause_costs
+
+            return audit.model_validate(dict(audit) | {"clause_costs": list(clause_costs(self._ingredients))})
+
+    def contracts(self, folder: PathLike, plan_or_log: object = None) -> dict[str, Path]:
+        """Write a page for each owner into `folder`, and say whose is which."""
+        from csdsl.reports.owner_pages import write_pages
+
+        with _session():
+            return write_pages(self._workspace, _table(plan_or_log), folder)
+
+    def evaluate(
+        self, plan: object, test: object = None, scheduler: object = None, **options: object
+    ) -> Evaluation:
+        """Any plan's value beside random plans'; with `test`, also its error on that unseen history."""
+        chosen = override(self.spec.options, options)
+        from csdsl.compiler.compiled import Compiled
+        from csdsl.jobs.evaluating import evaluate
+
+        with _session(scheduler):
+            log = self._workspace.log(_table(plan), "the plan")
+            compiled = (
+                self._compiled
+                if len(log) <= self._compiled.limits.most
+                else Compiled(self._ingredients, len(log))
+            )
+            return evaluate(compiled, log, test, chosen)
+
+    def predict(self, readings: object, phenomenon: str | None = None) -> pd.DataFrame:
+        """Each site's estimate and standard deviation or, in a search, its chance of holding an asset."""
+        names = list(self.spec.phenomena)
+        name = phenomenon or (names[0] if len(names) == 1 else None)
+        if name is None or name not in names:
+            hint = f"Name one of: {', '.join(names)}." if names else "Declare a `phenomenon`."
+            raise error("bad-call", "it is not clear which phenomenon to predict", hint, Span(self.spec.file))
+        with _session():
+            if self.spec.phenomena[name].occupancy is not None:
+                from csdsl.compiler.detection import predict_belief
+
+                return predict_belief(self._workspace, self.spec.phenomena[name], readings)
+            from csdsl.phenomena.prediction import predict
+
+            return predict(self._workspace, self._ingredients.field(name), readings)
+
+    def sweep(
+        self,
+        settings: Mapping[str, Iterable[object]],
+        test: object = None,
+        scheduler: object = None,
+        **options: object,
+    ) -> Sweep:
+        """A plan for each combination of the parameters' values."""
+        lists = [
+            list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+            for values in settings.values()
+        ]
+        if not lists or not 0 < (count := prod(map(len, lists))) <= MOST_SETTINGS:
+            hint = "Give values as in -D budget=10,20,40, or {'budget': [10, 20, 40]}."
+            raise error("bad-call", f"a sweep takes from 1 to {MOST_SETTINGS:,} settings", hint)
+        changes = [dict(zip(settings, values, strict=True)) for values in product(*lists)]
+        models = [self]
+        for number in range(count):
+            models.append(models[-1].with_params(changes[number]))
+        from csdsl.jobs.sweeping import sweep
+
+        with _session(scheduler):
+            variants = zip(changes, models[1:], strict=True)
+            return sweep(
+                [(change, one._compiled, override(one.spec.options, options)) for change, one in variants],
+                test,
+            )
+
+
+def _table(source: object) -> object:
+    return source.to_dict() if isinstance(source, Plan) else source

@@ -1,0 +1,91 @@
+"""A spec as a problem, with its verdict and its route."""
+
+from functools import cached_property
+
+import numpy as np
+
+from csdsl.compiler.candidates import Candidates
+from csdsl.compiler.ingredients import Ingredients
+from csdsl.compiler.limits import build_limits
+from csdsl.compiler.objectives import Context, build_term
+from csdsl.compiler.route import Route, route
+from csdsl.compiler.verdict import Finding, judge
+from csdsl.constraints.conflicts import clashing
+from csdsl.constraints.structure import Structure, classify
+from csdsl.diagnostics import Diagnostic, Infeasible, Span, error
+from csdsl.ir.nodes import Options
+from csdsl.memory import require_memory
+from csdsl.objectives.expected import Expected
+from csdsl.problem import Aim, Problem
+
+
+class Compiled:
+    def __init__(self, ingredients: Ingredients, probes: int = 0) -> None:
+        """`probes` is the length of a plan made elsewhere, which may pass the limits."""
+        spec = ingredients.spec
+        if spec.goal is None:
+            hint = "Add one, such as `maximize variance_reduction(speed)`."
+            raise error("missing", "the spec has no goal", hint, Span(spec.file))
+        self.ingredients, self.workspace, self.goal = ingredients, ingredients.workspace, spec.goal
+        self.candidates = Candidates(self.workspace, probes)
+        if not spec.pools:
+            hint = "Add a pool, such as `sensors cameras { availability = fixed(roads) }`."
+            raise error("missing", "the spec has no sensors", hint, Span(spec.file))
+        self.limits = build_limits(ingredients, self.candidates)
+        self.context = Context(ingredients, self.candidates, max(probes, self.limits.most))
+        self.term = build_term(self.context, spec.goal.objective)
+        self.objective = self.term.objective
+        self.minimized = any(leaf.minimized for leaf in self.term.leaves())
+
+    def reported(self, value: float) -> float:
+        """Solvers maximize the impact avoided; users read the impact left."""
+        return self.term.baseline - value if self.minimized else value
+
+    @cached_property
+    def finding(self) -> Finding:
+        useful = self.limits.usable.copy()
+        if isinstance(first := next(self.term.leaves()).objective, Expected):
+            useful &= np.diff(first.outcomes.chance.indptr)[: len(useful)] > 0
+        return judge(self.term, np.flatnonzero(useful))
+
+    @cached_property
+    def structure(self) -> Structure:
+        return classify(self.limits, self.candidates.by_owner())
+
+    @cached_property
+    def problem(self) -> Problem:
+        if self.limits.completion(()) is None:
+            first, *others = clashing(self.limits)
+            lines = " and ".join(
+                f"`{span.text.splitlines()[0]}` (line {span.line})" for span in (first, *others)
+            )
+            message = f"no plan can meet {lines}" + " together" * bool(others)
+            raise Infeasible(Diagnostic("infeasible", message, "Loosen one of these.", first, tuple(others)))
+        target = None if self.goal.target is None else self.reported(self.goal.target)
+        finding = self.finding
+        followed = not any(leaf.heuristic for leaf in self.term.leaves()) and not self.objective.inexact()
+        submodular = finding.verdict == "proved" and not finding.on_average and followed
+        return Problem(self.objective, self.limits, Aim(self.goal.cost_weight, target), submodular)
+
+    def route(self, options: Options) -> Route:
+        chosen = route(self.problem, self.limits, self.structure, self.finding, options)
+        scenarios = chosen.method.search.count
+        what = f"a search for up to {self.limits.most:,} probes" + f" on {scenarios:,} scenarios" * (
+            scenarios > 1
+        )
+        remedy = (
+            "a larger `epsilon` or `search = fast`" if options.search == "proven" else "fewer sites or slots"
+        )
+        require_memory(
+            self.memory(chosen),
+            what,
+            f"Limit the count or the cost more tightly, or use {remedy}.",
+            self.goal.span,
+        )
+        return chosen
+
+    def memory(self, chosen: Route) -> float:
+        """Roughly the bytes that solving needs, beyond the data."""
+        search, size = chosen.method.search, self.limits.size
+        own_draws = search.count if chosen.guarantee or not search.stratified else 1
+        return self.objective.memory(search.count, self.limits.most) + size * (200 + 40.0 * own_draws)

@@ -1,0 +1,54 @@
+"""The numerical parts of a model, each built once and passed on to variants that leave it unchanged."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from csdsl.data.workspace import Workspace
+from csdsl.ir.nodes import Circle, Pool, Region, Spec
+from csdsl.population.availability import Landings, landings
+
+if TYPE_CHECKING:
+    from csdsl.phenomena.field import Field
+
+DETECTORS = ("footprints", "blocks")
+
+
+class Ingredients:
+    def __init__(self, workspace: Workspace, like: Ingredients | None = None) -> None:
+        self.workspace, self.spec = workspace, workspace.spec
+        self.fields: dict[str, Field] = {}
+        self._landings: dict[str, Landings] = {}
+        if like and _world(like.spec) == _world(self.spec):
+            self.fields, self._landings = like.fields, like._landings
+
+    def read_all(self) -> None:
+        for name, phenomenon in self.spec.phenomena.items():
+            if phenomenon.occupancy is None:
+                self.field(name)
+        for pool in self.spec.pools.values():
+            if pool.availability and pool.availability.name not in DETECTORS and self.spec.sites:
+                self.landings(pool)
+
+    def field(self, name: str) -> Field:
+        from csdsl.phenomena.build import build_field
+
+        if name not in self.fields:
+            self.fields[name] = build_field(self.workspace, self.spec.phenomena[name])
+        return self.fields[name]
+
+    def landings(self, pool: Pool) -> Landings:
+        if pool.name not in self._landings:
+            self._landings[pool.name] = landings(self.workspace, pool)
+        return self._landings[pool.name]
+
+
+def _world(spec: Spec) -> object:
+    zones = [
+        (contract.pool, contract.condition, clause)
+        for contract in spec.contracts
+        for clause in contract.clauses
+        if isinstance(clause, Circle | Region)
+    ]
+    pools = [pool.model_copy(update={"cost": None}) for pool in spec.pools.values()]
+    return spec.sites, spec.time, spec.phenomena, pools, zones

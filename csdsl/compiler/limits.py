@@ -1,0 +1,154 @@
+"""The constraints and contracts of a spec, as limits over its candidates."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from csdsl.arrays import Bools, Ints
+from csdsl.compiler.candidates import Candidates, Offer
+from csdsl.compiler.contracts import PoolTerms
+from csdsl.compiler.ingredients import Ingredients
+from csdsl.constraints.limits import RuleLimits
+from csdsl.constraints.rules import Apart, Prices, Rule, membership
+from csdsl.data.cells import labels
+from csdsl.diagnostics import error
+from csdsl.ir.nodes import Forbid, Require, Selection, Spacing, Total
+
+
+def build_limits(ingredients: Ingredients, candidates: Candidates) -> RuleLimits:
+    rules: list[Rule] = []
+    size, probes, groups, steps = (
+        candidates.size,
+        np.zeros(candidates.size),
+        np.full(candidates.size, -1),
+        [np.zeros(0)],
+    )
+    for offer in candidates.offers:
+        terms = PoolTerms(ingredients, offer)
+        caps = list(terms.caps())
+        for rule in (*(Rule.ban(banned, span) for banned, span in terms.bans() if banned.any()), *caps):
+            members = rule.members
+            shifted = csr_array(
+                (members.data, members.indices + offer.start, members.indptr), (len(rule.upper), size)
+            )
+            rules.append(replace(rule, members=shifted))
+        probes[offer.place] = offer.numbers(offer.pool.cost, 0, "cost")[offer.sensors]
+        for pay in terms.pay(caps):
+            np.copyto(groups[offer.place], pay.groups + groups.max(initial=-1) + 1, where=pay.groups >= 0)
+            steps.append(pay.steps)
+    prices, spacings = Prices(probes, groups, np.concatenate(steps)), []
+    for constraint in ingredients.spec.constraints:
+        match constraint:
+            case Total():
+                rules.append(_total(candidates, constraint, prices))
+            case Forbid():
+                rules.append(Rule.ban(_sensors(candidates, constraint.selection) >= 0, constraint.span))
+            case Require():
+                if (sensors := _sensors(candidates, constraint.selection)).max(initial=-1) < 0:
+                    hint = "Check the condition; texts are compared exactly."
+                    raise error("bad-value", "no sensor matches this `require`", hint, constraint.span)
+                rules.append(Rule.grouped("require", sensors, 1, np.inf, constraint.span))
+            case Spacing():
+                spacings.append(_spacing(candidates, constraint))
+    limits = RuleLimits(rules, prices, spacings)
+    _check_priced(ingredients, candidates, limits)
+    return limits
+
+
+def _selected(candidates: Candidates, selection: Selection) -> Iterator[tuple[Offer, Bools]]:
+    """The pools named, each with a mask over its sensors."""
+    if any(offer.pool.name == selection.pool for offer in candidates.installed):
+        message = f"`{selection.pool}` is installed, so it is in no plan, count or budget"
+        raise error("unsupported", message, "Filter the pool's own table with `where`.", selection.span)
+    for offer in candidates.offers:
+        if selection.pool in (None, offer.pool.name):
+            chosen = np.ones(len(offer.roster), bool)
+            if selection.condition:
+                chosen, unknown = offer.roster.scope.condition(selection.condition)
+                if unknown.any():
+                    note = f"{selection.span}: `where` leaves out {unknown.sum():,} sensors for a blank."
+                    candidates.workspace.notes.add(note)
+            yield offer, chosen
+
+
+def _sensors(candidates: Candidates, selection: Selection) -> Ints:
+    """Each candidate's sensor, numbered among those selected, or -1."""
+    numbers, count = np.full(candidates.size, -1), 0
+    for offer, chosen in _selected(candidates, selection):
+        numbers[offer.place] = np.where(chosen, count + np.cumsum(chosen) - 1, -1)[offer.sensors]
+        count += chosen.sum()
+    return numbers
+
+
+def _total(candidates: Candidates, total: Total, prices: Prices) -> Rule:
+    sensors, slots = _sensors(candidates, total.selection), candidates.clock.slots
+    if total.per is None:
+        members = membership(np.minimum(sensors, 0), 1)
+    elif total.per == "slot":
+        members = membership(np.where(sensors >= 0, _slots(candidates), -1), slots)
+        for offer in candidates.offers:
+            if offer.always and total.measure == "count":
+                # A mounted device reads in every slot.
+                always = np.zeros(candidates.size)
+                always[offer.place] = sensors[offer.place] >= 0
+                members += csr_array(np.arange(slots)[:, None] > 0) @ csr_array(always[None])
+    else:
+        members = membership(np.append(_groups(candidates, total), -1)[sensors])
+    rows = members.shape[0]
+    if total.measure == "cost":
+        shared = (members @ membership(prices.groups).T).tocoo()
+        if (shared.data != prices.sizes[shared.col]).any():
+            message = "an owner's `pay` is for all their probes together, and this constraint takes only some"
+            raise error(
+                "unsupported", message, "Limit the cost of whole owners, or their `count`.", total.span
+            )
+    lower = np.full(rows, 0 if total.relation == "<=" else total.limit)
+    upper = np.full(rows, np.inf if total.relation == ">=" else total.limit)
+    return Rule("budget" if total.measure == "cost" else "count", members, lower, upper, total.span)
+
+
+def _slots(candidates: Candidates) -> Ints:
+    return np.concatenate([np.zeros(0, int), *(offer.slots for offer in candidates.offers)])
+
+
+def _groups(candidates: Candidates, total: Total) -> Ints:
+    """The group of each selected sensor."""
+    assert total.per is not None
+    names = [np.zeros(0, object)]
+    for offer, chosen in _selected(candidates, total.selection):
+        names.append(offer.roster.groups(total.per, total.span).text()[chosen])
+        if (blank := names[-1] == "").any():
+            message = (
+                f"the sensor {offer.roster.sensors[chosen][blank][0]!r} has no `{total.per}` to be counted by"
+            )
+            raise error("bad-cell", message, "Fill it in, or leave the sensor out with `where`.", total.span)
+    return labels(np.concatenate(names)).codes
+
+
+def _spacing(candidates: Candidates, spacing: Spacing) -> Apart:
+    sites = [np.zeros(0, int)]
+    for offer, chosen in _selected(candidates, spacing.selection):
+        if offer.roster.sites is None:
+            message = (
+                f"`spacing` needs sensors that stay in one place, and those of `{offer.pool.name}` do not"
+            )
+            raise error("unsupported", message, "Name a pool whose availability is `fixed`.", spacing.span)
+        sites.append(offer.roster.sites[chosen])
+    positions = candidates.workspace.sites.positions(spacing.span, np.concatenate(sites))
+    return Apart(_sensors(candidates, spacing.selection), positions, spacing.distance, spacing.span)
+
+
+def _check_priced(ingredients: Ingredients, candidates: Candidates, limits: RuleLimits) -> None:
+    spec = ingredients.spec
+    uses = [total.span for total in spec.constraints if isinstance(total, Total) and total.measure == "cost"]
+    if spec.goal and (spec.goal.cost_weight or spec.goal.kind == "least_cost"):
+        uses.append(spec.goal.span)
+    for offer in candidates.offers if uses else []:
+        unpriced = (limits.usable & (limits.pricing.groups < 0))[offer.place]
+        if offer.pool.cost is None and unpriced.any():
+            sensor = offer.roster.sensors[offer.sensors[unpriced][0]]
+            message = f"the model uses `cost`, and the sensor {sensor!r} of `{offer.pool.name}` has no price"
+            hint = "Give the pool a `cost`, if only 0, or its owners a contract with `pay`."
+            raise error("unpriced", message, hint, offer.pool.span, uses[:1])

@@ -1,0 +1,96 @@
+"""Whether the objective is submodular: proved by a rule, refuted by a witness, or unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from csdsl.arrays import Ints
+from csdsl.diagnostics import Span
+from csdsl.ir.nodes import Call
+from csdsl.objectives import m_matrix, trials
+from csdsl.objectives.combined import Sum, Worst
+from csdsl.objectives.expected import Expected
+from csdsl.objectives.variance import VarianceReduction
+from csdsl.problem import Objective
+
+
+@dataclass(frozen=True)
+class Term:
+    """An objective as the user wrote it."""
+
+    objective: Objective
+    span: Span
+    parts: list[Term] = field(default_factory=list)
+    always: str | None = None  # why it is submodular on any data
+    heuristic: str | None = None  # why the search does not follow its gains
+    baseline: float = 0.0  # the impact with no sensor
+    minimized: bool = False
+    call: Call | None = None
+
+    def leaves(self) -> Iterator[Term]:
+        if not self.parts:
+            yield self
+        for part in self.parts:
+            yield from part.leaves()
+
+
+@dataclass(frozen=True)
+class Finding:
+    term: Term
+    verdict: Literal["proved", "refuted", "unknown"]
+    reason: str
+    parts: list[Finding] = field(default_factory=list)
+    rise: trials.Rise | None = None
+    on_average: bool = False  # proved for the expectation, which says nothing of a sample's mean
+
+    def culprit(self) -> Finding | None:
+        """The smallest expression that loses the proof."""
+        if self.verdict == "proved":
+            return None
+        return next(filter(None, (part.culprit() for part in self.parts)), self)
+
+
+def judge(term: Term, candidates: Ints) -> Finding:
+    objective = term.objective
+    parts = [judge(part, candidates) for part in term.parts]
+    if reason := _composed(term, parts) if parts else _by_rule(term):
+        return Finding(term, "proved", reason, parts, on_average=any(part.on_average for part in parts))
+    rise = trials.enumerate_all(objective, candidates)
+    if rise is not None and rise.size <= trials.ROUNDING * objective.top:
+        reason = f"enumeration: returns diminish on every subset of the {len(candidates)} possible probes"
+        return Finding(term, "proved", reason, parts, on_average=objective.samplers > 0)
+    if rise is None:
+        rise = trials.try_groups(objective, candidates, [leaf.objective for leaf in term.leaves()])
+    if rise is not None and rise.size > trials.REFUTES * objective.top:
+        return Finding(term, "refuted", "a probe gains more after another has been added", parts, rise)
+    if isinstance(objective, Worst):
+        return Finding(term, "unknown", "the least of submodular objectives need not be submodular", parts)
+    return Finding(term, "unknown", "no rule proves it, and trials found no counter-example", parts)
+
+
+def _by_rule(term: Term) -> str | None:
+    measure = term.objective.measure if isinstance(term.objective, Expected) else None
+    if not isinstance(measure, VarianceReduction):
+        return term.always
+    if measure.prior.proof:
+        reason = f"structure: {measure.prior.proof}"
+    elif np.any(measure.outcomes.readings >= 0) and m_matrix.passes(measure):
+        reason = f"the signed M-matrix test, taking partial correlations below {m_matrix.ZERO:g} as 0"
+    else:
+        return None
+    measure.diminishing = True
+    return reason
+
+
+def _composed(term: Term, parts: list[Finding]) -> str | None:
+    if any(part.verdict != "proved" for part in parts) or (isinstance(term.objective, Worst) and parts[1:]):
+        return None
+    if isinstance(term.objective, Sum):
+        return "a non-negative sum of submodular objectives"
+    return (
+        "a rising, concave function of a monotone submodular objective" if term.objective.monotone else None
+    )

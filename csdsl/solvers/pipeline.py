@@ -1,0 +1,133 @@
+"""Search, polish, evaluate, certify."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+from typing import Literal
+
+import numpy as np
+
+from csdsl.problem import Aim, Objective, Plan, Problem, Relaxation, Sampling, Stream, Value
+from csdsl.solvers.baseline import random_plan
+from csdsl.solvers.certificate import Ceiling, certify
+from csdsl.solvers.exact import solve_exactly
+from csdsl.solvers.greedy import Greedy
+from csdsl.solvers.polish import Polisher
+from csdsl.solvers.samples import value_sampling
+from csdsl.solvers.search import Recipe, Search
+
+_TARGET_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Method:
+    solver: str
+    search: Sampling
+    recipe: Recipe
+    factor: float | None  # one that a plan steered by stratified scenarios must be shown to keep
+    epsilon: float
+    delta: float
+    polish: bool
+    certify: bool | Literal["auto"]
+    nodes: int
+
+
+@dataclass
+class Stopwatch:
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + perf_counter() - start
+
+
+@dataclass(frozen=True)
+class Solved:
+    plan: Plan
+    value: Value
+    ceiling: Ceiling | None
+    seconds: dict[str, float]
+
+
+def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
+    watch = Stopwatch(dict.fromkeys(("search", "polish", "evaluate", "certify"), 0.0))
+    if problem.aim.target is not None and problem.objective.samplers and method.solver != "random":
+        plan, value = _reach_target(problem, problem.aim.target, method, watch)
+    else:
+        plan, value = _plan_and_value(problem, method, watch)
+    ceilings = []
+    if method.solver == "exact":
+        with watch("search"):
+            plan, ceiling = solve_exactly(problem, plan, method.nodes)
+            value, ceilings = evaluate(problem.objective, plan, method), [ceiling]
+    if method.certify and not (ceilings and ceilings[0].method == "integer program"):
+        with watch("certify"):
+            ceilings += filter(None, [certify(problem, plan, relaxation, thorough=method.certify is True)])
+    return Solved(plan, value, min(ceilings, key=lambda ceiling: ceiling.level, default=None), watch.seconds)
+
+
+def evaluate(
+    objective: Objective, plan: Plan, method: Method, stream: int = Stream.VALUE, share: float = 1
+) -> Value:
+    """With this share of delta."""
+    sampling = value_sampling(objective, method.epsilon, share * method.delta, method.search.seed, stream)
+    return objective.value(plan, sampling, method.epsilon)
+
+
+def choose(problem: Problem, method: Method, watch: Stopwatch) -> tuple[Plan, Plan]:
+    """The plan before and after polish."""
+    with watch("search"):
+        if method.solver == "random":
+            return (random_plan(problem.limits, method.search.seed),) * 2
+        search = Search(problem, method.search, method.recipe)
+        polished = plan = search.run().plan
+    if method.polish:
+        with watch("polish"):
+            polished = Polisher(search, plan).run().plan
+    if method.factor is not None:
+        with watch("search"):
+            polished = _keep_factor(problem, polished, method, method.factor)
+    return plan, polished
+
+
+def _plan_and_value(problem: Problem, method: Method, watch: Stopwatch) -> tuple[Plan, Value]:
+    rough, plan = choose(problem, method, watch)
+    with watch("evaluate"):
+        value = evaluate(problem.objective, plan, method)
+        if rough != plan and not problem.objective.samplers and not method.search.precise:
+            # The search may have seen rounded or merged gains; the exact values have the last word.
+            greedy, before = Greedy(problem), evaluate(problem.objective, rough, method)
+            if greedy.better(greedy.found(rough, before.low), greedy.found(plan, value.low)):
+                return rough, before
+    return plan, value
+
+
+def _keep_factor(problem: Problem, plan: Plan, method: Method, factor: float) -> Plan:
+    """The guarantee covers any plan that keeps the factor on an independent sample; else that sample's own."""
+    sampling, limits = replace(method.search, stream=Stream.PROOF, stratified=False), problem.limits
+    state = problem.objective.at(plan, sampling)
+    gains = np.sort(np.maximum(state.gains(np.flatnonzero(limits.usable)), 0))[::-1]
+    if state.value >= factor * min(problem.objective.top, state.value + gains[: limits.most].sum()):
+        return plan
+    reference = Search(problem, sampling, method.recipe).run()
+    return plan if state.value >= reference.value else reference.plan
+
+
+def _reach_target(problem: Problem, target: float, method: Method, watch: Stopwatch) -> tuple[Plan, Value]:
+    """Aim above the target until the interval's low end clears it. Each test spends half of the delta left."""
+    objective = problem.objective
+    margin = 0.0
+    for attempt in range(_TARGET_ATTEMPTS + 1):
+        plan = choose(replace(problem, aim=Aim(target=target + margin)), method, watch)[1]
+        with watch("evaluate"):
+            # The first round only measures how wide the interval is.
+            stream, share = (Stream.VALUE + attempt, 0.5**attempt) if attempt else (Stream.PILOT, 1)
+            value = evaluate(objective, plan, method, stream, share)
+            steered = objective.at(plan, method.search).value
+        if value.low >= target - 1e-12 and (attempt or not value.samples):
+            break
+        margin = max(margin, steered - value.low) + attempt * (value.estimate - value.low) / 8
+    return plan, value

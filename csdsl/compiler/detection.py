@@ -49,7 +49,7 @@ def build_detection(context: Context, call: Call) -> Term:
     return Term(objective, call.span, always=reason, heuristic=objective.inexact())
 
 
-def predict_occupancy(workspace: Workspace, phenomenon: Phenomenon, readings: object = None) -> pd.DataFrame:
+def predict_belief(workspace: Workspace, phenomenon: Phenomenon, readings: object = None) -> pd.DataFrame:
     """The belief after the phenomenon's own `readings` and these: a path, a data frame or None."""
     pools = [
         pool

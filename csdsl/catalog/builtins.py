@@ -122,7 +122,7 @@ _DATA = (
     _define(
         "around",
         Type.AREA,
-        "The area around a table's rows.",
+        "The bounding box of a table's rows.",
         _rows("Rows with coordinates."),
         Parameter("margin", LENGTH, "How far to reach past the outermost rows.", NOT_NEGATIVE),
     ),
@@ -131,7 +131,7 @@ _DATA = (
         "point",
         Type.POINT,
         "The centre of a private zone. Messages hide its digits.",
-        _first("lat", NUMBER, "Degrees north.", LATITUDE, varies=True),
+        _first("lat", NUMBER, "Degrees north; it comes first.", LATITUDE, varies=True),
         _first("lon", NUMBER, "Degrees east.", LONGITUDE, varies=True),
     ),
     _define(

@@ -25,6 +25,7 @@ class Limit(NamedTuple):
 SPEC_SIZE = Limit(
     "the characters in a spec and its imports", 1_000_000, "Move long lists and owners' terms to tables."
 )
+WORDS = Limit("the words and signs in a spec and its imports", 250_000, SPEC_SIZE.remedy)
 NESTING = Limit(
     "the depth of an expression, with its names filled in,",
     100,

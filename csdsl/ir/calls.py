@@ -47,6 +47,8 @@ def match_arguments(node: tree.Call, builtin: Builtin, mistakes: Mistakes) -> li
     if builtin.variadic:
         places *= len(node.positional)
     matches = list(zip(places, node.positional, strict=False))
+    if builtin.variadic and matches and not node.named:
+        return [(place._replace(name=builtin.name), value) for place, value in matches]
     usage = f"The form is `{builtin.signature}`."
     named = {} if builtin.variadic else builtin.parameters
     by_name = match_names(node.named, named, f"`{builtin.name}` has no argument", mistakes)
@@ -72,9 +74,9 @@ def match_arguments(node: tree.Call, builtin: Builtin, mistakes: Mistakes) -> li
 
 def finish(builtin: Builtin, span: Span, values: list[tuple[str, ir.Expr]]) -> ir.Expr:
     parts = tuple(value for _, value in values)
-    arguments = dict(values)
-    if builtin.variadic:
-        arguments["parts"] = ir.Items(span=span, type=Type.LIST, items=parts)
+    arguments = dict(
+        [("parts", ir.Items(span=span, type=Type.LIST, items=parts))] if builtin.variadic else values
+    )
     for place in builtin.parameters.values():
         if place.name not in arguments and isinstance(place.default, int | float):
             arguments[place.name] = constant(span, place.types[0], float(place.default))

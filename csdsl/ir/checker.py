@@ -58,7 +58,7 @@ class Checker:
     def value(self, node: tree.Expr, place: Parameter, scope: Scope = GLOBAL) -> ir.Expr:
         """The expression, checked for the place where it stands."""
         word = node.text if place.words and isinstance(node, tree.Name) else None
-        if word and (word in place.words or word not in (*self.names, "true", "false")):
+        if word and (word in place.words or not (word in self.names or word in ("true", "false"))):
             return values.accept(values.constant(node.span, Type.TEXT, word), place, node.span)
         return self._fit(self.check(node, scope), place, node)
 
@@ -186,7 +186,7 @@ class Checker:
             hint = f"It is a function: `{BUILTINS[name].signature}`."
         else:
             column = "`owner.column`" if scope.owner else "`table.column`"
-            hint = f"Declare it with `let` or `param`. A text needs quotes, and a column is written {column}."
+            hint = f"Check the name, or declare it. A text needs quotes, and a column is written {column}."
             hint = suggest(name, [*self.names, "true", "false"], hint)
         return error("unknown-name", f"{quote(name)} is not declared", hint, node.span)
 

@@ -16,8 +16,8 @@ COMBINED = {
     Type.OBJECTIVE: "Objectives combine by `+`, weights, `min(f, number)`, `sqrt`, `log1p` and `worst`.",
 }
 _FACTORS = {
-    Type.KERNEL: Parameter("a kernel's factor", NUMBER, COMBINED[Type.KERNEL], POSITIVE),
-    Type.OBJECTIVE: Parameter("an objective's weight", NUMBER, COMBINED[Type.OBJECTIVE], NOT_NEGATIVE),
+    Type.KERNEL: Parameter("a kernel's factor", NUMBER, "", POSITIVE),
+    Type.OBJECTIVE: Parameter("an objective's weight", NUMBER, "", NOT_NEGATIVE),
 }
 _DIVISOR = Parameter("the divisor", NUMBER, "", POSITIVE)
 _CEILING = Parameter("an objective's ceiling", NUMBER, "", NOT_NEGATIVE)

@@ -1,6 +1,7 @@
 """A spec's files: reading its imports, and resolving each path from where it was written."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from csdsl.catalog import limits
@@ -20,7 +21,7 @@ class Files:
         self.sources: dict[str, None] = {}
         self._folders: dict[str, str] = {}  # by the name that spans give the file
         self._seen: set[str] = set()
-        self._size = 0
+        self._size = self._words = 0
 
     def read(self, path: str, span: Span | None = None, chain: tuple[str, ...] = ()) -> list[tree.Statement]:
         """The statements of a file, each import replaced by those it brings in."""
@@ -42,6 +43,8 @@ class Files:
     ) -> list[tree.Statement]:
         self._size += len(text)
         limits.SPEC_SIZE.check(self._size, Span(file))
+        self._words += len(re.findall(r"\w+|\S", text))
+        limits.WORDS.check(self._words, Span(file))
         self._folders[file] = os.path.realpath(_legal(folder or ".", None))
 
         def imported(statement: tree.Import) -> list[tree.Statement]:
@@ -57,11 +60,8 @@ class Files:
     def resolve(self, written: Constant) -> Constant:
         """An absolute path, so that a later change of directory cannot swap the data."""
         text = _legal(str(written.value), written.span)
-        folder = self._folders.get(written.span.file)
-        if folder is None:  # given by the caller
-            path = os.path.abspath(_join(".", text))
-        else:
-            path = os.path.abspath(_join(folder, _portable(text)))
+        folder = self._folders.get(written.span.file)  # None for a caller's value
+        path = os.path.abspath(_join(folder, _portable(text)) if folder else _join(".", text))
         self.sources[path] = None
         return Constant(span=written.span, type=Type.PATH, value=path)
 

@@ -8,13 +8,13 @@ from typing import Any
 from csdsl.catalog import limits
 from csdsl.catalog.parameters import TRUTH, Parameter
 from csdsl.catalog.types import Type
-from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.diagnostics import Span, error
 from csdsl.ir import combinations
 from csdsl.ir import nodes as ir
 from csdsl.ir.values import MEASURED, NUMBERS, QUANTITIES, accept, amount, constant, unit_hint
 from csdsl.syntax import tree
 
-CONDITION = Parameter("this place", TRUTH)
+CONDITION = Parameter("this place", TRUTH, varies=True)
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -60,6 +60,9 @@ def binary(node: tree.Binary, left: ir.Expr, right: ir.Expr) -> ir.Expr:
         accept(right, CONDITION, node.right.span)
         kind = Type.TRUTH
     elif symbol in _TESTS:
+        if isinstance(node.left, tree.Name) and node.left[1:] == node.right[1:]:
+            hint = "A `param` or `let` hides a column of the same name. Put the column in backticks."
+            raise error("ambiguous", "this compares a name with itself", hint, node.span)
         _comparable(left, right, symbol, node.span)
         kind = Type.TRUTH
     elif left.type in combinations.COMBINED or right.type in combinations.COMBINED:
@@ -141,25 +144,15 @@ def _arithmetic_type(node: tree.Binary, left: ir.Expr, right: ir.Expr) -> Type:
 
 
 def _comparable(left: ir.Expr, right: ir.Expr, symbol: str, span: Span) -> None:
-    kinds = {left.type, right.type}
+    kinds, refusal = {left.type, right.type}, f"`{symbol}` cannot compare"
+    plain = (Type.TEXT, Type.CLOCK, *([Type.TRUTH] if symbol in ("==", "!=", "in") else []))
     if kinds <= set(QUANTITIES):
-        _same_dimension(left, right, f"`{symbol}` cannot compare", span)
-    elif not (
-        kinds <= {Type.TEXT, Type.CELL} or kinds == {Type.CLOCK} or _equal_constants(left, right, symbol)
-    ):
-        raise _incomparable(left, right, symbol, span)
-
-
-def _equal_constants(left: ir.Expr, right: ir.Expr, symbol: str) -> bool:
-    constants = isinstance(left, ir.Constant) and isinstance(right, ir.Constant)
-    return constants and symbol in ("==", "!=") and left.type is right.type
-
-
-def _incomparable(left: ir.Expr, right: ir.Expr, symbol: str, span: Span) -> CsdslError:
-    hint = 'Compare a column with a number or a text, as in `kind == "bus"`.'
-    if Type.OBJECTIVE in (left.type, right.type):
-        hint = "A target goes in `subject to { ... }`, under `minimize cost`."
-    return error("wrong-type", f"`{symbol}` cannot compare {left.type} and {right.type}", hint, span)
+        _same_dimension(left, right, refusal, span)
+    elif not any(kinds <= {kind, Type.CELL} for kind in plain):
+        hint = 'Compare a column with a number or a text, as in `kind == "bus"`.'
+        if Type.OBJECTIVE in kinds:
+            hint = "A target goes in `subject to { ... }`, under `minimize cost`."
+        raise error("wrong-type", f"{refusal} {left.type} and {right.type}", hint, span)
 
 
 def _membership(node: tree.Binary, left: ir.Expr, right: ir.Expr) -> ir.Expr:

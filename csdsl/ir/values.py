@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from csdsl.catalog import limits
+from csdsl.catalog.builtins import BUILTINS
 from csdsl.catalog.parameters import Parameter
 from csdsl.catalog.types import Type
 from csdsl.catalog.units import DAY, SPELLED_UNITS, UNITS
@@ -93,11 +94,12 @@ def accept(expr: ir.Expr, place: Parameter, span: Span) -> ir.Expr:
         if expr.value in place.words:
             return expr
         raise unknown_word(str(expr.value), place, span)
-    if expr.type not in place.types and not (expr.type is Type.CELL and Type.NUMBER in place.types):
+    readable = expr.type is Type.CELL and (Type.NUMBER in place.types or Type.TRUTH in place.types)
+    if expr.type not in place.types and not readable:
         raise mismatch(expr, place, span)
     if isinstance(expr, ir.Constant):
         return _in_range(expr, place, span) if isinstance(expr.value, float) else expr
-    if expr.type in QUANTITIES and not place.varies:
+    if expr.type in (*QUANTITIES, Type.TRUTH) and not place.varies:
         hint = "Write a constant, or the name of a `param`."
         raise error("wrong-type", f"{title(place)} cannot vary from row to row", hint, span)
     if isinstance(expr, ir.Items) and place.item:
@@ -130,9 +132,9 @@ def mismatch(expr: ir.Expr, place: Parameter, span: Span) -> CsdslError:
     message = f"{title(place)} needs {describe(place)}, but this is {found}"
     wanted = place.types[0] if place.types else None
     if expr.type in QUANTITIES and wanted in QUANTITIES:
-        return error("wrong-unit", message, unit_hint(expr, wanted), span, origin(expr, span))
+        return error("wrong-unit", message, unit_hint(expr, wanted), span, origin(expr, place, span))
     hint = _EXAMPLES.get(wanted) if wanted else None
-    return error("wrong-type", message, hint or f"Write {describe(place)}.", span, origin(expr, span))
+    return error("wrong-type", message, hint or f"Write {describe(place)}.", span, origin(expr, place, span))
 
 
 def unit_hint(expr: ir.Expr, wanted: Type) -> str:
@@ -144,9 +146,10 @@ def unit_hint(expr: ir.Expr, wanted: Type) -> str:
     return f"Write the number with a unit: {units}."
 
 
-def origin(expr: ir.Expr, span: Span) -> list[Span]:
-    """Where a named value was written, if that is another line."""
-    return [] if (expr.span.file, expr.span.line) == (span.file, span.line) else [expr.span]
+def origin(expr: ir.Expr, place: Parameter, span: Span) -> list[Span]:
+    """Where a named value was written, if that is another line and no part of a zone's centre."""
+    here = (expr.span.file, expr.span.line) == (span.file, span.line)
+    return [] if here or place in BUILTINS["point"].parameters.values() else [expr.span]
 
 
 def _in_range(expr: ir.Constant, place: Parameter, span: Span) -> ir.Constant:
@@ -155,7 +158,8 @@ def _in_range(expr: ir.Constant, place: Parameter, span: Span) -> ir.Constant:
         value = float(round(value))  # 0.1 * 30 is 3
     if not allowed.holds(value) or (allowed.whole and not value.is_integer()):
         message = f"{title(place)} must be {allowed.words}"
-        raise error("bad-value", message, place.doc or "Change the value.", span, origin(expr, span))
+        meaning = f" {title(place)}: {place.doc[0].lower()}{place.doc[1:]}" if place.doc else ""
+        raise error("bad-value", message, f"Change the value.{meaning}", span, origin(expr, place, span))
     if place.limit:
         place.limit.check(value, span)
     limits.LARGEST.check(abs(value), span)

@@ -3,6 +3,7 @@
 import re
 
 from csdsl.catalog import blocks
+from csdsl.catalog.builtins import MEASURES
 from csdsl.diagnostics import CsdslError, error
 from csdsl.syntax.mistakes import closest, either, quote
 from csdsl.syntax.source import Source
@@ -14,12 +15,11 @@ _CONTINUATIONS = {"+", "-", "*", "/", "^", ".", "(", "and", "or", "not", "in", "
 
 # Common slips: what stands at the error, what the grammar must expect there (if anything), and the remedy.
 _SLIPS = (
-    (r"//|/\*|--", None, "A comment starts with `#`."),
+    (r"//|/\*|--|/(?<=//)", None, "A comment starts with `#`."),
     (r"&", None, "Write `and`."),
     (r"\|", None, "Write `or`."),
     (r"!", None, "Write `not` or `!=`."),
     (r"\*(?<=\*\*)", None, "Write a power as `n^2`."),
-    (r"/(?<=//)", None, "A comment starts with `#`."),
     (r"%", None, "Write a share as a fraction, such as 0.8."),
     (r"[$€£]", None, "Write a price as a bare number."),
     (r"=<|=>|[≤≥]", None, "Write `<=` or `>=`."),
@@ -92,6 +92,8 @@ def _hint(source: Source, start: int, end: int, expected: set[str]) -> str:
     for word in reversed(words[-2:]):
         if word not in keywords and (close := closest(word, keywords)):
             return f"Did you mean `{close}`?"
+    if "import" in expected and words and words[0] in (*MEASURES, "require", "forbid"):
+        return "Put constraints inside `subject to { ... }`."
     if "import" in expected:
         return f"A statement starts with {either(f'`{word}`' for word in keywords)}."
     if words and words[0] in _FORMS:

@@ -1,6 +1,7 @@
 """Gathering independent mistakes, so that one run reports them all, and wording them alike."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import TypeVar
 
 from csdsl.catalog.limits import MISTAKES_SHOWN
@@ -10,6 +11,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _QUOTED_WIDTH = 60
+_MOST_COMPARED = 2000
 
 
 class Mistakes:
@@ -71,7 +73,7 @@ def either(options: Iterable[str]) -> str:
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:
-    return near_miss(name, known) if len(name) <= _QUOTED_WIDTH else None
+    return near_miss(name, islice(known, _MOST_COMPARED)) if len(name) <= _QUOTED_WIDTH else None
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:

@@ -29,6 +29,7 @@ _CLAUSES = {
     "consent",
     "pay",
 }
+_HEADINGS = {"contract": "contract c for p {", "subject": "subject to {"}
 _PLAIN = {
     "title": tree.Title,
     "include": tree.Import,
@@ -94,11 +95,11 @@ def _statement(source: Source, start: int, end: int) -> list[tree.Statement]:
         return _Builder(source, start).build(grammar().parse(code))
     except UnexpectedInput as unexpected:
         first = _translate(unexpected, source, start, end)
-    # A block's lines are independent, so each is tried alone under the heading.
+    # A block's lines are independent, so each is tried alone under a short heading.
     opening, closing = source.outline.find("{", start, end) + 1, source.outline.find("}", start, end)
     mistakes = Mistakes(first)
-    heading = source.code[start:opening]
-    if opening and _unexpected(heading + "}") is None:
+    if opening and _unexpected(source.code[start:opening] + "}") is None:
+        heading = _HEADINGS.get(code.split()[0], "solve {")
         for line in _STATEMENT.finditer(source.outline, opening, closing):
             if slip := _unexpected(heading + source.code[line.start() : line.end() + 1].rstrip("}") + "}"):
                 with mistakes:
@@ -142,7 +143,7 @@ class _Builder:
         if depth > 2 * limits.NESTING.value + 5:
             raise limits.NESTING.refusal(self.span(node.meta))
         parts = [self.build(child, depth + 1) for child in node.children]
-        if parts and all(isinstance(part, str) for part in parts):  # a keyword or an operator
+        if node.data != "block" and parts and all(isinstance(part, str) for part in parts):  # keywords
             return " ".join(parts)
         return self.assemble(str(node.data), self.span(node.meta), parts)
 

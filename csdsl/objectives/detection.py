@@ -55,7 +55,7 @@ class Detection(Objective):
 
     def value(self, plan: Plan, sampling: Sampling, epsilon: float) -> Value:
         low, high = np.minimum(interval(self.laws, self._asked(plan)), self.top).tolist()
-        # The upper bound conditions each response on its most telling neighbours, and is much the nearer.
+        # The upper bound only drops the weakest links between responses, so it is usually the nearer.
         return Value(high, high if high - low < _EXACT else low, high)
 
     def bounds(self, plan: Plan, relaxation: Relaxation, thorough: bool) -> Iterator[Bound]:

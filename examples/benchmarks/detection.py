@@ -4,18 +4,27 @@ python examples/benchmarks/detection.py [growth] [rounds] [quality]
 """
 
 import sys
-import time
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array, vstack
 
+import csdsl
 from csdsl.objectives.detection import Detection
 from csdsl.objectives.detection_single import Footprints
 from csdsl.phenomena.occupancy import Detectors, chances_of, log_odds, project
 from csdsl.problem import Sampling
 
 DETECT, FALSE_ALARM, SURE, MOST_ROUNDS = 0.9, 0.02, 0.95, 3000
+SPEC = """
+param places = "area.csv"; param batch = 1
+sites area = table(places)
+phenomenon assets { occupancy = 0.01 }
+sensors sweeps { availability = blocks(sizes: [1 km, 2 km, 4 km, 8 km, 16 km], detect: 0.9); false_alarm = 0.02 }
+maximize detection(assets)
+subject to { count <= batch }
+"""
 
 
 def square_map(side, sizes):
@@ -98,12 +107,13 @@ def rounds(searches=100):
 
 
 def growth():
-    print("Processor seconds to set up and choose one batch; one site in 100 holds an asset")
+    print("Seconds in each stage of `solve`; one site in 100 holds an asset")
     for side, count in [(100, 8), (316, 8), (1000, 8), *((316, 2**power) for power in range(7))]:
-        detectors, belief = square_map(side, [1, 2, 4, 8, 16]), np.full(side**2, 0.01)
-        start = time.process_time()
-        by_beliefs(detectors, belief, count, np.random.default_rng(0))
-        print(f"  {side**2:9,} sites, batch {count:2}: {time.process_time() - start:.3f}", flush=True)
+        north, east = np.divmod(np.arange(side**2), side)
+        params = {"places": pd.DataFrame({"x": 1000 * east, "y": 1000 * north}), "batch": count}
+        runs = [csdsl.loads(SPEC, params=params).solve().seconds for _ in range(3)]
+        stages = "  ".join(f"{stage} {min(run[stage] for run in runs):.3f}" for stage in runs[0])
+        print(f"  {side**2:9,} sites, batch {count:2}: {stages}", flush=True)
 
 
 def quality(instances=300):

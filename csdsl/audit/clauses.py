@@ -1,0 +1,77 @@
+"""One pool's probes against every clause of its contracts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from csdsl.arrays import Bools, Floats
+from csdsl.audit.counting import check_count
+from csdsl.audit.findings import Breach, Unchecked
+from csdsl.audit.hours import check_hours
+from csdsl.audit.pay import prices
+from csdsl.audit.phrases import cite, counted, grouped
+from csdsl.audit.places import check_uncertainty, check_zone
+from csdsl.audit.probes import Probes, Verdict
+from csdsl.data.terms import Term
+from csdsl.ir import nodes as ir
+
+
+def check_consent(probes: Probes, term: Term) -> Verdict:
+    refused = probes.bound(term) & (term.values["condition"] == 0)[probes.owner]
+    return Verdict(refused, lambda _: "probed although the owner does not meet this condition")
+
+
+CHECKS: dict[type[ir.Clause], Callable[[Probes, Term], Verdict]] = {
+    ir.Quota: check_count,
+    ir.Gap: check_count,
+    ir.Pay: check_count,
+    ir.Hours: check_hours,
+    ir.Circle: check_zone,
+    ir.Region: check_zone,
+    ir.Consent: check_consent,
+    ir.Uncertainty: check_uncertainty,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    probes: Probes
+    verdicts: list[Verdict]  # one for each clause of the terms
+    price: Floats  # what each probe adds to its owner's pay
+
+    def flagged(self, marks: Bools | None) -> Bools:
+        """The marked probes that are the log's own, not the past's."""
+        return np.zeros(len(self.probes), dtype=bool) if marks is None else marks & self.probes.new
+
+    def breaches(self) -> list[Breach]:
+        probes, setting = self.probes, self.probes.setting
+        spec, terms, found = setting.workspace.spec, setting.terms, []
+        closed = self.flagged(terms.closed[probes.owner])
+        for owner, lines in grouped(probes.owner[closed], probes.lines[closed]):
+            rule = cite(spec, terms.causes[owner] or setting.pool)
+            found.append(rule.breach(terms.owners[owner], lines, f"probed although {terms.reasons[owner]}"))
+        for term, verdict in zip(terms.clauses, self.verdicts, strict=True):
+            rule, broken = cite(spec, term.clause), np.flatnonzero(self.flagged(verdict.broken))
+            owners = probes.owner[broken]
+            firsts = broken[np.diff(owners, prepend=-1) != 0].tolist()
+            for first, (owner, lines) in zip(firsts, grouped(owners, probes.lines[broken]), strict=True):
+                found.append(rule.breach(terms.owners[owner], lines, verdict.describe(first)))
+        return found
+
+    def unchecked(self) -> list[Unchecked]:
+        setting, found = self.probes.setting, []
+        assert setting.log is not None
+        for term, verdict in zip(setting.terms.clauses, self.verdicts, strict=True):
+            if len(rows := self.probes.rows[self.flagged(verdict.unknown)]):
+                why = (
+                    f"{verdict.why}, so {counted(len(rows), 'probe')} cannot be checked; "
+                    f"the first is {setting.log.table.where(rows.min())}"
+                )
+                found.append(cite(setting.workspace.spec, term.clause).unchecked(why))
+        return found
+
+
+def judge(probes: Probes) -> Ledger:
+    verdicts = [CHECKS[type(term.clause)](probes, term) for term in probes.setting.terms.clauses]
+    return Ledger(probes, verdicts, prices(probes))

@@ -1,0 +1,53 @@
+"""`only during` and `never during`, by the local clock."""
+
+import numpy as np
+
+from csdsl.arrays import Bools, Floats, Ints, blocks
+from csdsl.audit.probes import FIRST_WEEKDAY, Probes, Verdict
+from csdsl.data.terms import Term
+from csdsl.data.times import DAY
+from csdsl.ir.nodes import Hours
+
+
+def permits(term: Term, owners: Ints, local: Floats) -> Bools:
+    """Whether the clause allows these owners a probe at these wall-clock times. The arguments broadcast."""
+    clause = term.clause
+    assert isinstance(clause, Hours)
+    start, end = term.values["start"][owners], term.values["end"][owners]
+    days = np.floor(local / DAY)
+    clock, weekday = local - days * DAY, (days.astype(np.int64) + FIRST_WEEKDAY) % 7
+    named = np.isin(np.arange(7), clause.days)
+    # An owner's hours that end when they start could mean none or all: the reading that forbids is taken.
+    overnight = end < start if clause.allowed else end <= start
+    today = named[weekday] & (clock >= start) & (overnight | (clock < end))
+    from_yesterday = np.roll(named, 1)[weekday] & overnight & (clock < end)
+    return (today | from_yesterday) == clause.allowed
+
+
+def check_hours(probes: Probes, term: Term) -> Verdict:
+    setting, bound, known = probes.setting, probes.bound(term), probes.timed & probes.dated
+    clock = setting.workspace.clock
+    if setting.plan and setting.pool.mounted and clock.starts is not None:
+        slots = clock.local(clock.starts)
+        always = np.ones(len(term.binds), dtype=bool)
+        for some in blocks(len(always), len(slots)):
+            always[some] = permits(term, np.arange(some.start, some.stop)[:, None], slots).all(axis=1)
+        return Verdict(bound & ~always[probes.owner], lambda _: "a mounted device reads outside these hours")
+    return Verdict(
+        bound & known & ~permits(term, probes.owner, probes.local),
+        lambda probe: f"probed at {probes.when(probe)}, outside the hours allowed",
+        bound & ~known,
+        "a time is missing",
+    )
+
+
+def never_open(terms: list[Term], owners: Ints) -> Bools:
+    """The owners for whom these clauses leave no moment of the week. An open stretch starts at some edge."""
+    closed = np.zeros(len(owners), dtype=bool)
+    for some in blocks(len(owners) if terms else 0, 14 * len(terms)):
+        who = owners[some, None]
+        edges = np.hstack([np.nan_to_num(t.values[edge][who]) for t in terms for edge in ("start", "end")])
+        moments = np.hstack([edges + day * DAY for day in range(7)])
+        allowed = [permits(t, who, moments) | (~t.binds | t.blank)[who] for t in terms]
+        closed[some] = ~np.all(allowed, axis=0).any(axis=1)
+    return closed

@@ -1,0 +1,115 @@
+"""Private zones and location uncertainty. No message says where a zone or a reading is."""
+
+import numpy as np
+
+from csdsl.arrays import Bools, Floats, Ints
+from csdsl.audit.identity import kind_of
+from csdsl.audit.probes import Probes, Setting, Verdict
+from csdsl.data.cells import pick
+from csdsl.data.geometry import Coordinates
+from csdsl.data.terms import Term
+from csdsl.data.workspace import Workspace
+
+_BITS_TOLERANCE = 1e-9
+
+
+def _site_places(workspace: Workspace, sites: Ints) -> Floats:
+    """Longitude and latitude; NaN for the site -1, and for sites that are not on the globe."""
+    places = np.full((len(sites), 2), np.nan)
+    if (sites >= 0).any() and (known := workspace.sites.coordinates) and known.degrees:
+        places[sites >= 0] = known.values[sites[sites >= 0]]
+    return places
+
+
+def _inside(term: Term, owners: Ints, places: Floats) -> Bools:
+    found = ~np.isnan(places[:, 0] + places[:, 1])
+    if found.any():
+        found[found] = term.inside(owners[found], Coordinates(places[found], True))
+    return found
+
+
+def _logged(setting: Setting, rows: Ints) -> tuple[Floats, Bools]:
+    """Where these rows were read, by position or else by site, and which have or may have a reading."""
+    log, workspace = setting.log, setting.workspace
+    places = np.full((len(rows), 2), np.nan)
+    if log is None:
+        return places, np.ones(len(rows), dtype=bool)
+    if log.coordinates and log.coordinates.degrees:
+        places = log.coordinates.values[rows]
+    lacking = np.isnan(places[:, 0])
+    if lacking.any() and log.site and workspace.spec.sites:
+        sites = pick(workspace.sites.index(log.site.names), log.site.codes[rows[lacking]], -1)
+        places[lacking] = _site_places(workspace, sites)
+    return places, np.ones(len(rows), dtype=bool) if log.values is None else ~np.isnan(log.values[rows])
+
+
+def check_zone(probes: Probes, term: Term) -> Verdict:
+    setting, kind = probes.setting, kind_of(probes.setting.pool)
+    bound = probes.bound(term) & probes.new
+    owners, broken, unknown = probes.owner[bound], np.zeros_like(bound), np.zeros_like(bound)
+    places, read = _logged(setting, probes.rows[bound])
+    inside, unplaced = _inside(term, owners, places), np.isnan(places[:, 0])
+    what = "a reading was logged inside the private zone"
+    if kind == "fixed":
+        sites = setting.workspace.roster(setting.pool.name).sites
+        assert sites is not None
+        stands = _site_places(setting.workspace, pick(sites, probes.sensor[bound], -1))
+        broken[bound] = inside | _inside(term, owners, stands)
+        unknown[bound] = unplaced & np.isnan(stands[:, 0])
+        what = "a fixed sensor inside the private zone is probed"
+    elif kind and setting.plan:
+        # Silence keeps the clause. A position in a plan can only be a square's own, or a reading's.
+        broken[bound] = inside & (kind in ("traces", "probabilities"))
+    else:
+        broken[bound], unknown[bound] = inside & read, unplaced & read
+        if setting.log and (inside & ~read).any():
+            note = f"{setting.log.table.name} holds positions inside private zones, in rows with no reading."
+            setting.workspace.notes.add(note)
+    return Verdict(
+        broken, lambda _: what, unknown, "a latitude and longitude, or a site with them, is missing"
+    )
+
+
+def check_uncertainty(probes: Probes, term: Term) -> Verdict:
+    needed = term.values["bits"][probes.owner]
+    bound = probes.bound(term) & probes.new & (needed > 0)
+    bits = np.full(len(probes), np.nan)
+    if kind_of(probes.setting.pool) == "fixed":
+        bits[:] = 0
+    elif probes.setting.plan and (some := bound & (probes.sensor >= 0)).any():
+        bits[some] = _entropy(probes, some)
+    return Verdict(
+        bound & (bits < needed - _BITS_TOLERANCE),
+        lambda probe: f"{bits[probe]:.4g} bits of location uncertainty, under the {needed[probe]:g} promised",
+        bound & np.isnan(bits),
+        "nothing shows how uncertain a moving sensor's place was",
+    )
+
+
+def _entropy(probes: Probes, some: Bools) -> np.ndarray:
+    setting, kind = probes.setting, kind_of(probes.setting.pool)
+    workspace, sensors = setting.workspace, probes.sensor[some]
+    roster = workspace.roster(setting.pool.name)
+    table = roster.table
+    if kind == "cells" and roster.members is not None:
+        entries = roster.members.tocoo()
+        holders, sites, chances = entries.row, entries.col, entries.data
+    elif kind == "probabilities" and not table.find("time"):
+        holders, sites = roster.sensor_of, workspace.sites.locate(table, table.need("site"))
+        chances = table.numbers(table.need("p"), low=0, high=1)
+    elif setting.entropy and kind in ("traces", "probabilities"):
+        times = probes.times[some] if probes.dated else np.full(len(sensors), np.nan)
+        return setting.entropy(setting.pool.name, sensors, times)
+    else:
+        return np.full(len(sensors), np.nan)
+
+    owner_of = np.full(len(roster), -1)
+    owner_of[sensors] = probes.owner[some]
+    kept = (owner_of[holders] >= 0) & (sites >= 0) & (chances > 0)
+    holders, sites, chances = holders[kept], sites[kept], chances[kept]
+    for zone in setting.terms.zones:
+        owners = owner_of[holders]
+        kept = ~(zone.binds[owners] & zone.inside(owners, workspace.sites.located(zone.clause.span, sites)))
+        holders, sites, chances = holders[kept], sites[kept], chances[kept]
+    shares = chances / np.bincount(holders, chances)[holders]
+    return np.bincount(holders, -shares * np.log2(shares), len(roster))[sensors]

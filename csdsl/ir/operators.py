@@ -23,16 +23,15 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "/": operator.truediv,
     "^": math.pow,
 }
-_TESTS: dict[str, Callable[..., Any]] = {
+COMPARISONS: dict[str, Callable[..., Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
-    "and": operator.and_,
-    "or": operator.or_,
 }
+_FOLDS = _ARITHMETIC | COMPARISONS | {"and": operator.and_, "or": operator.or_}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"sqrt": math.sqrt, "log1p": math.log1p}
 
 
@@ -59,7 +58,7 @@ def binary(node: tree.Binary, left: ir.Expr, right: ir.Expr) -> ir.Expr:
         accept(left, CONDITION, node.left.span)
         accept(right, CONDITION, node.right.span)
         kind = Type.TRUTH
-    elif symbol in _TESTS:
+    elif symbol in COMPARISONS:
         if isinstance(node.left, tree.Name) and node.left[1:] == node.right[1:]:
             hint = "A `param` or `let` hides a column of the same name. Put the column in backticks."
             raise error("ambiguous", "this compares a name with itself", hint, node.span)
@@ -70,7 +69,7 @@ def binary(node: tree.Binary, left: ir.Expr, right: ir.Expr) -> ir.Expr:
     else:
         kind = _arithmetic_type(node, left, right)
     if isinstance(left, ir.Constant) and isinstance(right, ir.Constant):
-        return _folded(node.span, kind, (_ARITHMETIC | _TESTS)[symbol], left.value, right.value)
+        return _folded(node.span, kind, _FOLDS[symbol], left.value, right.value)
     return ir.Binary(span=node.span, type=kind, operator=symbol, left=left, right=right)
 
 

@@ -25,7 +25,7 @@ class Recipe:
     def __str__(self) -> str:
         parts = {
             f"shrink {self.shrink:g}": True,
-            f"a mean that follows the hour and the weekend ({self.width / 60:g} min wide)": self.width,
+            f"a rhythm by hour and weekend ({self.width / 60:g} min wide)": self.width,
             f"{self.pull:.0%} of a kernel fitted to distance": self.pull,
             "less weight on extreme snapshots": self.damped,
         }

@@ -92,10 +92,7 @@ class Learner:
         moments = Moments(completed, local, recipe.width, recipe.damped)
         self._levels[columns] = moments.mean
         if moments.rhythm:
-            # Sites without history share the others' rhythm, as they share their level.
-            offsets = np.repeat(moments.rhythm.offsets.mean(axis=1, keepdims=True), len(self.sites), axis=1)
-            offsets[:, columns] = moments.rhythm.offsets
-            self._rhythm = Rhythm(offsets, moments.rhythm.shares)
+            self._rhythm = moments.rhythm if which is None else moments.rhythm.widened(which, len(self.sites))
         return moments, recipe
 
     def _require(self, lacking: np.ndarray, span: Span) -> None:

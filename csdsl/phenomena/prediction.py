@@ -36,26 +36,26 @@ def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
         targets = np.nanmax(times, keepdims=True)
         times = np.where(np.isnan(times), targets, times)
         if np.ptp(times):
-            workspace.notes.add(
-                "The model has no slots, so readings of different times count as one snapshot."
-            )
+            workspace.notes.add("Without slots, readings of different times count as one snapshot.")
     else:
         prior = joint = undated(prior, mean)
-    residuals = readings.values - mean.at(None if targets is None else clock.local(times), readings.sites)
-    local = None if targets is None else clock.local(targets)[:, None]
-    estimates = np.resize(mean.at(local, np.arange(len(ids))), prior.size)
-    variances = prior.diagonal().copy()
+    means, scales = mean.at(None if targets is None else clock.local(times), readings.sites)
+    shifts, variances = np.zeros(prior.size), prior.diagonal().copy()
     if len(readings):
-        points, noise, merged = merge(evidence.points, readings.noise, residuals)
+        points, noise, merged = merge(
+            evidence.points, readings.noise / scales**2, (readings.values - means) / scales
+        )
         factor = factorize(joint, points, noise, field.process.span)
         surprises, everywhere = solve_triangular(factor, merged, lower=True), np.arange(prior.size)
         for run in blocks(prior.size, len(points), 1 << 24):
             links = joint.block(points, everywhere[run] + evidence.first)
             removed = solve_triangular(factor, links, lower=True)
-            estimates[run] += surprises @ removed
+            shifts[run] += surprises @ removed
             variances[run] -= np.einsum("ij,ij->j", removed, removed)
     when = {} if clock.starts is None else {"time": np.repeat(list(map(clock.text, clock.starts)), len(ids))}
-    deviations = np.sqrt(np.maximum(variances, 0))
+    local = None if targets is None else clock.local(targets)[:, None]
+    means, scales = (np.resize(part, prior.size) for part in mean.at(local, np.arange(len(ids))))
+    estimates, deviations = means + scales * shifts, scales * np.sqrt(np.maximum(variances, 0))
     return pd.DataFrame({"site": np.tile(ids, clock.slots), **when, "estimate": estimates, "sd": deviations})
 
 

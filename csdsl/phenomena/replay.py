@@ -33,18 +33,24 @@ class Replay:
         windows = snapshots.windows(clock.slots, clock.step)
         if clock.slots > 1:
             windows = windows[:: 1 + len(windows) * prior.size // _MOST_VALUES]
-        self.truth = mean.residuals(snapshots)[windows].reshape(len(windows), prior.size)
+        local = None if snapshots.local is None else snapshots.local[:, None]
+        means, scales = mean.at(local, np.arange(len(mean.level)))
+        shape = (len(windows), prior.size)
+        self.truth = (snapshots.values - means)[windows].reshape(shape)
+        self._scales = scales[windows].reshape(shape) if scales.ndim == 2 else np.broadcast_to(1.0, shape)
 
     def __len__(self) -> int:
         return len(self.truth)
 
-    def read(self, points: Ints) -> Floats:
+    def _read(self, points: Ints) -> Floats:
         """The values at `points` (cases, k); NaN for a gap and for -1, which is no reading."""
         return np.where(points < 0, np.nan, np.take_along_axis(self.truth, points, axis=1))
 
-    def estimates(self, points: Ints, noise: Floats, values: Floats) -> Floats:
+    def _estimates(self, points: Ints, noise: Floats, values: Floats) -> Floats:
         """(cases, points), from readings (cases, k). Each slot uses its own readings and earlier ones."""
         result, count = np.zeros(self.truth.shape), self.covariance.size // self.slots
+        scales = np.take_along_axis(self._scales, points, axis=1)
+        values, noise = values / scales, noise / np.square(scales)
         for slot in range(self.slots):
             usable = ~np.isnan(values) & (points < (slot + 1) * count)
             kept = usable.any(axis=0)
@@ -58,7 +64,7 @@ class Replay:
             targets = slice(slot * count, (slot + 1) * count)
             for run in blocks(len(used), count, _BATCH_ENTRIES):
                 result[:, targets] += summed[:, run] @ self._links(used[run], targets)
-        return result
+        return result * self._scales
 
     def _links(self, points: Ints, targets: slice) -> Floats:
         if self.slots == 1:
@@ -87,8 +93,8 @@ class Replay:
         `weights` are by site or by point. NaN when no snapshot has a value where there is demand.
         """
         points, noise = self._by_case(points, noise)
-        values = self.read(points)
-        misses = self.estimates(points, noise, values) - self.truth
+        values = self._read(points)
+        misses = self._estimates(points, noise, values) - self.truth
         cases, readings = np.nonzero(~np.isnan(values))
         misses[cases, points[cases, readings]] = 0
         weights = np.resize(weights, self.covariance.size) * ~np.isnan(self.truth)
@@ -101,8 +107,8 @@ class Replay:
     def share_removed(self, weights: Floats, points: Ints, noise: Floats) -> float | None:
         """Of the weighted variance about the mean, when the readings are as noisy as the model says."""
         points, noise = self._by_case(points, noise)
-        values = self.read(points) + np.sqrt(noise) * np.random.default_rng(0).standard_normal(noise.shape)
-        misses = self.estimates(points, noise, values) - self.truth
+        values = self._read(points) + np.sqrt(noise) * np.random.default_rng(0).standard_normal(noise.shape)
+        misses = self._estimates(points, noise, values) - self.truth
         seen = ~np.isnan(misses)
         weights = np.resize(weights, self.covariance.size) / np.maximum(seen.sum(axis=0), 1)
         left, total = (np.square(part).sum(axis=0, where=seen) @ weights for part in (misses, self.truth))

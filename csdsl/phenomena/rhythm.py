@@ -1,4 +1,4 @@
-"""A mean that follows the time of day, on weekdays and at weekends. Times are local clock seconds."""
+"""A mean and a spread that follow the time of day, on weekdays and at weekends. Times are local clock seconds."""
 
 from dataclasses import dataclass
 
@@ -15,10 +15,9 @@ _OTHER_KIND = 0.02  # the weight of a weekday in the weekend's rhythm, and the r
 
 @dataclass(frozen=True)
 class Rhythm:
-    """`offsets` (phases, sites) are added to the sites' means. `shares` say how often each phase was seen."""
-
-    offsets: Floats
-    shares: Floats
+    offsets: Floats  # (phases, sites): added to the mean
+    scales: Floats  # (phases, sites): the factor on the standard deviation
+    shares: Floats  # how often each phase was seen
 
     @staticmethod
     def phases(times: Floats) -> Ints:
@@ -29,6 +28,13 @@ class Rhythm:
     def spread(self) -> Floats:
         """A factor of the covariance that the rhythm adds when the time is not known."""
         return (np.sqrt(self.shares)[:, None] * self.offsets)[self.shares > 0]
+
+    def widened(self, columns: Ints, size: int) -> "Rhythm":
+        """Over `size` sites, of which these are `columns`. The others get the average rhythm."""
+        tables = np.stack([self.offsets, self.scales])
+        wide = np.repeat(tables.mean(axis=2, keepdims=True), size, axis=2)
+        wide[..., columns] = tables
+        return Rhythm(wide[0], wide[1], self.shares)
 
 
 def learn_rhythm(centred: Floats, times: Floats, width: float) -> tuple[Rhythm, Floats]:
@@ -44,27 +50,30 @@ def learn_rhythm(centred: Floats, times: Floats, width: float) -> tuple[Rhythm, 
     seen, phases = np.unique(phases, return_inverse=True)
     near = near[:, seen]
 
-    def tally(rows: Ints) -> tuple[Floats, Floats]:
+    def tally(values: Floats, rows: Ints) -> tuple[Floats, Floats]:
         member = csr_array((np.ones(len(rows)), (phases[rows], rows)), shape=(len(seen), len(times)))
-        return member @ centred, member.sum(axis=1)
+        return member @ values, member.sum(axis=1)
 
-    sums, counts = tally(np.arange(len(times)))
+    sums, counts = tally(centred, everyone := np.arange(len(times)))
     # A third of a day of zeros draws a phase that was seldom seen towards the plain mean.
     zeros = counts @ near[seen] @ counts / len(times) / len(np.unique(times // DAY)) / 3
     expected = np.empty(centred.shape)
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
-        own_sums, own_counts = tally(rows)
+        own_sums, own_counts = tally(centred, rows)
         needed, back = np.unique(phases[rows], return_inverse=True)
         weights = near[seen[needed]]
-        expected[rows] = (weights @ (sums - own_sums) / (weights @ (counts - own_counts) + zeros)[:, None])[
-            back
-        ]
+        totals = weights @ (counts - own_counts) + zeros
+        expected[rows] = (weights @ (sums - own_sums) / totals[:, None])[back]
     trust = _slopes(expected, centred)
-    offsets = trust * (near @ sums) / (near @ counts + zeros)[:, None]
+    smooth, remainder = near / (near @ counts + zeros)[:, None], centred - trust * expected
+    squares = np.square(remainder)
+    swell = smooth @ tally(squares / (squares.mean(axis=0) + 1e-300) - 1, everyone)[0]
+    # A site's own variance by the hour rests on a few bad days, so it is mixed with that of all sites.
+    scales = np.sqrt(1 + 0.45 * swell + 0.45 * swell.mean(axis=1, keepdims=True))
     shares = np.zeros(2 * _STEPS)
     shares[seen] = counts / len(times)
-    return Rhythm(offsets, shares), centred - trust * expected
+    return Rhythm(trust * (smooth @ sums), scales, shares), remainder
 
 
 def _slopes(expected: Floats, actual: Floats) -> Floats:

@@ -53,12 +53,9 @@ class Mean:
     level: Floats
     rhythm: Rhythm | None = None
 
-    def at(self, local: Floats | None, sites: Ints) -> Floats:
-        """At wall-clock times and sites that broadcast together. With no time, the level alone."""
+    def at(self, local: Floats | None, sites: Ints) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation's factor, at wall-clock times and sites that broadcast."""
         if self.rhythm is None or local is None:
-            return self.level[sites]
-        return self.level[sites] + self.rhythm.offsets[self.rhythm.phases(local), sites]
-
-    def residuals(self, snapshots: Snapshots) -> Floats:
-        local = None if snapshots.local is None else snapshots.local[:, None]
-        return snapshots.values - self.at(local, np.arange(len(self.level)))
+            return self.level[sites], np.ones(len(sites))
+        cells = self.rhythm.phases(local), sites
+        return self.level[sites] + self.rhythm.offsets[cells], self.rhythm.scales[cells]

@@ -136,3 +136,20 @@ def test_a_fixed_sensor_is_not_mistaken_for_its_twin_at_the_same_place(build, pl
     workspace, field = build("kernel = white(sd: 1); mean = 0", POOLS, at=places(2).assign(x=[0, 0], y=0))
     frame = predict(workspace, field, pd.DataFrame({"sensor": ["s1"], "x": 0, "y": 0, "value": 5}))
     np.testing.assert_allclose(frame.estimate, [0, 5])
+
+
+def test_the_spread_follows_the_hour_in_predict_and_in_replay_alike(build, places):
+    times, random = pd.date_range("2026-01-05", periods=24 * 42, freq="h"), np.random.default_rng(0)
+    day = ((times.hour >= 7) & (times.hour < 19))[:, None]
+    values = (
+        random.multivariate_normal(np.zeros(4), spatial(places(4)), len(times)) * (1 + 3 * day) + 30 * day
+    )
+    past = pd.DataFrame(values).add_prefix("s").assign(time=times)
+    workspace, field = build("history = past; kernel = empirical(); noise = 2", at=places(4), past=past[:-24])
+    noon, night = (
+        predict(workspace, field, pd.DataFrame({"site": ["s0"], "time": times[row], "value": values[row, 0]}))
+        for row in (-12, -22)
+    )
+    assert (noon.sd > 2 * night.sd)[1:].all()
+    expected = np.sqrt(np.sum((noon.estimate - values[-12])[1:] ** 2) / 4)
+    assert unseen(workspace, field, past[-12:-11]).error(np.ones(4), [0], [4]) == pytest.approx(expected)

@@ -30,7 +30,7 @@ class Unreachable(Record):
 class ClauseCost(Record):
     clause: str
     line: int | None
-    value_lost: float
+    value_lost: float | None  # None when the model could not be solved with and without the clause
 
 
 class Audit(Record):

@@ -66,9 +66,9 @@ def independent(variances: Floats) -> LowRank:
     return LowRank(np.empty((0, len(variances))), variances)
 
 
-def settled(covariance: Covariance) -> Covariance:
+def settled(covariance: Covariance, most: int | None = None) -> Covariance:
     """The whole matrix when it is small, else the covariance as it is."""
-    return Dense(covariance.dense(), covariance.proof) if covariance.size <= SMALL else covariance
+    return Dense(covariance.dense(), covariance.proof) if covariance.size <= (most or SMALL) else covariance
 
 
 def scale(factor: float, covariance: Covariance) -> Covariance:

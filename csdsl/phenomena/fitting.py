@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from csdsl.arrays import Floats
 from csdsl.catalog.types import Type
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Binary, Call, Constant, Expr
 from csdsl.phenomena.kernels import Kernels, Values, calls, left_out
+from csdsl.phenomena.learner import Learner
 from csdsl.phenomena.likelihood import Unknown, fit, sample_sites, unknown_length
 
 _FEWEST_VALUES = 10
@@ -20,7 +22,8 @@ def fit_values(kernels: Kernels, expr: Expr, noise: float) -> Values:
     if kernels.learner is None:
         hint = f"Give `{name}:`, or give the phenomenon a `history` to fit it to."
         raise error("missing", f"`{first.name}` has no `{name}`", hint, first.span)
-    residuals = kernels.learner.residuals()
+    source = kernels.learner.history.name
+    kernels, residuals = _evidence(kernels, kernels.learner, expr)
     seen = np.isfinite(residuals)
     spread = float(np.sqrt(np.nansum(np.square(residuals)) / max(1, seen.sum())))
     places = {key: kernels.positions(call) for key, call in missing.items() if key[1] == "length"}
@@ -29,9 +32,7 @@ def fit_values(kernels: Kernels, expr: Expr, noise: float) -> Values:
     deviation = Unknown((0.7 * spread,), 1e-4 * min(spread, 1), 1e2 * max(spread, 1))
     unknowns = [unknown_length(places[key][sample]) if key in places else deviation for key in missing]
     if seen.sum() < _FEWEST_VALUES or not spread or None in unknowns:
-        message = (
-            f"{kernels.learner.history.name} has too few distinct values or places to fit `{first.name}`"
-        )
+        message = f"{source} has too few distinct values or places to fit `{first.name}`"
         raise error("too-little-data", message, "Give `length:` and `sd:`, or more history.", first.span)
     found = fit(
         lambda values: kernels.build(expr, dict(zip(missing, values.tolist(), strict=True)), sample).dense(),
@@ -40,6 +41,22 @@ def fit_values(kernels: Kernels, expr: Expr, noise: float) -> Values:
         noise,
     )
     return {key: float(f"{value:.4g}") for key, value in zip(missing, found, strict=True)}
+
+
+def _evidence(kernels: Kernels, learner: Learner, expr: Expr) -> tuple[Kernels, Floats]:
+    """The kernels to fit, and the rows to fit them to.
+
+    An `empirical` part would explain its own rows too well, so it learns from earlier ones than these.
+    """
+    learned = [call for call in calls(expr) if call.name == "empirical"]
+    if not learned:
+        return kernels, learner.residuals()
+    cut = max(2, 2 * len(learner.history) // 3)
+    earlier, later = learner.earlier(cut), learner.history[cut:]
+    kernels = Kernels(kernels.workspace, earlier)
+    kernels.build(learned[0], {})  # which settles the mean
+    means, scales = earlier.mean().over(later)
+    return kernels, (later.values - means) / scales
 
 
 def spell(expr: Expr, values: Values) -> str:

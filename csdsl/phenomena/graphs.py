@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from csdsl.arrays import Floats
+from csdsl.arrays import Floats, Ints
 
 _LANDMARKS = 200
 _DIMENSIONS = 10
+_GUIDES, _ROUNDS = 32, 60
 # Metres between unconnected parts, on an axis of their own. No kernel reaches across.
 _APART = 1e10
 
@@ -66,8 +67,34 @@ def _embed(links: csr_array) -> Floats:
     else:
         landmarks = np.random.default_rng(0).permutation(size)[:_LANDMARKS]
         distances = dijkstra(links, indices=landmarks)
-    squares = np.square(distances, out=distances)
+    squares = np.square(distances)
     squares -= squares[:, landmarks].mean(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh((squares[:, landmarks].mean(axis=0) - squares[:, landmarks]) / 2)
     kept = np.flatnonzero(values > 1e-9 * values[-1])[::-1][:_DIMENSIONS]
-    return squares.T @ (vectors[:, kept] / (-2 * np.sqrt(values[kept])))
+    positions = squares.T @ (vectors[:, kept] / (-2 * np.sqrt(values[kept])))
+    if values[0] > -1e-9 * values[-1] and len(kept) < _DIMENSIONS:
+        return positions
+    guides = slice(None if len(landmarks) == size else _GUIDES)
+    return _relaxed(positions, links, landmarks[guides], distances[guides].T)
+
+
+def _relaxed(positions: Floats, links: csr_array, landmarks: Ints, distances: Floats) -> Floats:
+    """Lower the squared relative error of the links and of the distances (nodes, landmarks), by majorization.
+
+    Classical scaling alone stretches short distances, which matter most to a kernel, by half.
+    """
+    softening, entries = np.median(links.data) ** 2 / 4, links.tocoo()
+    far, near = (distances > 0) / (np.square(distances) + softening), links.copy()
+    near.data = 1 / (np.square(links.data) + softening)
+    totals, reaches, pushes = (far.sum(axis=1) + near.sum(axis=1))[:, None], far * distances, near.copy()
+    for _ in range(_ROUNDS):
+        marks, norms = positions[landmarks], np.einsum("ij,ij->i", positions, positions)
+        apart = np.maximum(norms[:, None] + norms[landmarks] - 2 * positions @ marks.T, 1e-6 * softening)
+        push = reaches / np.sqrt(apart, out=apart)
+        spans = np.linalg.norm(positions[entries.row] - positions[entries.col], axis=1)
+        pushes.data = near.data * links.data / np.maximum(spans, 1e-6 * links.data)
+        own = (push.sum(axis=1) + pushes.sum(axis=1))[:, None] * positions
+        target = ((far - push) @ marks + near @ positions - pushes @ positions + own) / totals
+        # A whole step would let the two ends of a link swap places for ever.
+        positions = positions + 0.8 * (target - positions)
+    return positions

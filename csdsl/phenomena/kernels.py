@@ -134,7 +134,8 @@ class Kernels:
     def _spatial(self, call: Call, sites: Ints, length: float, variance: float) -> Covariance:
         graph = self._graph(call)
         if graph and call.name in _LAPLACIAN:
-            return algebra.settled(_LAPLACIAN[call.name](graph, sites, length, variance))
+            # Their variances take a solve for each site anyway, so the matrix is worth keeping for longer.
+            return algebra.settled(_LAPLACIAN[call.name](graph, sites, length, variance), 2 * algebra.SMALL)
         if graph and graph.is_forest and smoothness(call) == 0.5:
             return algebra.settled(laplacian.forest_exponential(graph, sites, length, variance))
         return stationary(call, self.positions(call)[sites], length, variance)

@@ -33,8 +33,7 @@ class Replay:
         windows = snapshots.windows(clock.slots, clock.step)
         if clock.slots > 1:
             windows = windows[:: 1 + len(windows) * prior.size // _MOST_VALUES]
-        local = None if snapshots.local is None else snapshots.local[:, None]
-        means, scales = mean.at(local, np.arange(len(mean.level)))
+        means, scales = mean.over(snapshots)
         shape = (len(windows), prior.size)
         self.truth = (snapshots.values - means)[windows].reshape(shape)
         self._scales = scales[windows].reshape(shape) if scales.ndim == 2 else np.broadcast_to(1.0, shape)

@@ -59,3 +59,7 @@ class Mean:
             return self.level[sites], np.ones(len(sites))
         cells = self.rhythm.phases(local), sites
         return self.level[sites] + self.rhythm.offsets[cells], self.rhythm.scales[cells]
+
+    def over(self, snapshots: Snapshots) -> tuple[Floats, Floats]:
+        local = None if snapshots.local is None else snapshots.local[:, None]
+        return self.at(local, np.arange(len(self.level)))

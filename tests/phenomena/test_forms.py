@@ -1,4 +1,5 @@
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -179,3 +180,13 @@ def test_a_given_matrix_may_be_singular_and_a_large_one_is_marked(monkeypatch):
     monkeypatch.setattr(given, "_FACTORIZED", 300)
     large = given.given(np.ones((400, 400)), [""] * 400, Span("spec"))
     assert large.unverified and algebra.scale(2, large).unverified
+
+
+def test_the_embedding_of_a_street_grid_keeps_short_distances():
+    nodes = np.arange(225).reshape(15, 15)
+    graph = graph_of(
+        [(a, b, 100) for side in (nodes, nodes.T) for row in side for a, b in pairwise(row)], 225
+    )
+    truth = dijkstra(graph.matrix(graph.lengths))
+    ratios = (cdist(graph.positions, graph.positions) / np.maximum(truth, 1))[(truth > 0) & (truth < 400)]
+    assert np.abs(ratios - 1).mean() < 0.2

@@ -28,31 +28,36 @@ def test_a_mixture_is_one_stationary_kernel(build, places):
     )
 
 
-@pytest.mark.parametrize(
-    ("kernel", "at", "links", "proved"),
-    [
-        ("white(sd: 2)", BENT, RING, True),
-        ("3 * exponential(L) + white(sd: 1)", LINE, RING, True),
-        ("matern(nu: 0.5, L)", LINE, RING, True),
-        ("exponential(L)", BENT, RING, False),
-        ("matern(nu: 1.5, L)", LINE, RING, False),
-        ("exponential(L) + exponential(length: 9 m, sd: 1)", LINE, RING, False),
-        ("exponential(L, along: roads) + white(sd: 1)", BENT, STAR, True),
-        ("exponential(L, along: roads)", BENT, RING, False),
-        ("rbf(L, along: roads)", BENT, STAR, False),
-        ("wendland(L, along: roads)", BENT, RING, False),
-        ("2 * free_field(roads, L)", BENT, RING, True),
-        ("free_field(roads, L) * rbf(L)", BENT, RING, False),
-        ("diffusion(roads, L)", BENT, STAR, False),
-    ],
-)
-def test_a_proof_is_claimed_only_where_it_holds(build, kernel, at, links, proved):
-    kernel = kernel.replace("L", "length: 400 m, sd: 2")
-    prior = build(f"kernel = {kernel}", "let roads = network(links)", at=at, links=links)[1].prior
-    assert bool(prior.proof) == proved
+PROVED = [
+    "white(sd: 2)",
+    "3 * exponential(L) + white(sd: 1)",
+    "matern(nu: 0.5, L)",
+    "exponential(L, along: network(star)) + white(sd: 1)",
+    "2 * free_field(network(ring), L)",
+]
+UNPROVED = [
+    "matern(nu: 1.5, L)",
+    "exponential(L) + exponential(length: 9 m, sd: 1)",
+    "exponential(L, along: network(ring))",
+    "rbf(L, along: network(star))",
+    "wendland(L, along: network(ring))",
+    "free_field(network(ring), L) * rbf(L)",
+    "diffusion(network(star), L)",
+]
+
+
+@pytest.mark.parametrize("kernel", PROVED + UNPROVED)
+def test_a_proof_is_claimed_only_where_it_holds(build, kernel):
+    body = "kernel = " + kernel.replace("L", "length: 400 m, sd: 2")
+    prior = build(body, at=LINE, star=STAR, ring=RING)[1].prior
+    assert bool(prior.proof) == (kernel in PROVED)
     assert np.linalg.eigvalsh(prior.dense())[0] > -1e-9
-    if proved:
+    if prior.proof:
         assert np.triu(np.linalg.inv(prior.dense()), 1).max() < 1e-9
+
+
+def test_a_millimetre_off_the_line_is_not_on_it(build):
+    assert not build("kernel = exponential(length: 400 m, sd: 2)", at=BENT)[1].prior.proof
 
 
 def test_a_networkx_graph_with_junctions_gives_road_distances(build):

@@ -187,3 +187,9 @@ def test_unseen_ozone_error_falls_as_sensors_are_added(build, shared):
     replay = unseen(workspace, field, past[59:])
     errors = [replay.error(np.ones(len(at)), *greedy(field.prior, count)) for count in (5, 10, 20, 50)]
     assert errors == sorted(errors, reverse=True)
+
+
+def test_a_taper_is_not_fitted_to_the_rows_that_it_tapers(build, places):
+    body = "history = past; kernel = empirical(shrink: 0.05) * wendland(length: 3 km)"
+    field = build(body, at=places(60), past=draw(smooth(places(60)), 30))[1]
+    assert field.prior.diagonal().mean() > 0.9 * 9

@@ -73,11 +73,17 @@ class Point:
     moments: Floats
     weight: float
     local: Expansion
-    guess: Floats | None = field(default=None, repr=False)  # a nearby point's `mode`
+    nearby: tuple[float, Floats] | None = field(default=None, repr=False)  # a nearby point's `mode`
 
     @property
     def tolerance(self) -> float:
         return 1e-9 if len(self.moments) <= LARGE else 1e-4
+
+    @property
+    def enough(self) -> float:
+        """The residual at which to stop. Near a critical point, a small one hides a large error."""
+        margin = 1.0 if self.nearby is None else abs(1 - self.nearby[0])
+        return min(self.tolerance, max(2e-3 * margin, 5e-7))
 
     @cached_property
     def residual(self) -> Floats:
@@ -94,7 +100,7 @@ class Point:
 
         # The random part lets Lanczos see a mode that symmetry hides from the guess.
         start = np.random.default_rng(0).standard_normal(len(self.moments))
-        start = start / np.linalg.norm(start) + (0 if self.guess is None else self.guess)
+        start = start / np.linalg.norm(start) + (0 if self.nearby is None else self.nearby[1])
         # The shift makes the relative tolerance an absolute one, also for E'(m) = 0.
         shifted = _operator(len(start), lambda vector: self.weight * self.local.slope(vector) + vector)
         values, vectors = eigsh(shifted, 1, which="LA", v0=start, tol=self.tolerance)
@@ -107,9 +113,9 @@ class Point:
     def moved(self, direction: Floats) -> "Point | None":
         moments = self.moments + self.local.colour(direction[:-1])
         local = self.family.expand(moments)
-        guess = self.mode[1] if "mode" in vars(self) else self.guess
+        nearby = vars(self).get("mode", self.nearby)
         weight = float(self.weight + direction[-1])
-        return None if local is None else Point(self.family, moments, weight, local, guess)
+        return None if local is None else Point(self.family, moments, weight, local, nearby)
 
     def carried(self, direction: Floats, origin: "Point") -> Floats:
         """A direction at `origin`, as a unit vector in this point's coordinates."""
@@ -131,7 +137,7 @@ class Point:
 
     def tangent(self, previous: Floats) -> Floats:
         """The path's unit tangent, on the side of the direction `previous`."""
-        result = self.solve(previous, weight_axis(self), 10 * self.tolerance, previous)
+        result = self.solve(previous, weight_axis(self), 10 * self.enough, previous)
         return result / np.linalg.norm(result)
 
 
@@ -151,9 +157,9 @@ def correct(point: Point | None, normal: Callable[[Point], Floats]) -> Point | N
     for _ in range(_NEWTON_STEPS):
         if point is None or not (size := float(np.linalg.norm(point.residual))) < 0.5 * last:
             return None
-        if size < point.tolerance:
+        if size < point.enough:
             return point
-        forcing = max(min(0.03, size), 0.5 * point.tolerance / size)
+        forcing = max(min(0.03, size), 0.5 * point.enough / size)
         point, last = point.moved(point.solve(normal(point), np.append(-point.residual, 0), forcing)), size
     return None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from csdsl.arrays import Floats
+from csdsl.arrays import Floats, Ints
 from csdsl.problem import Program
 
 
@@ -36,6 +36,10 @@ class Highs:
         )
         self.matrix = vstack([self.matrix, matrix], format="csr")
         self.lower, self.upper = np.append(self.lower, lower), np.append(self.upper, upper)
+
+    def switch_off(self, variables: Ints) -> None:
+        zeros = np.zeros(len(variables))
+        self.highs.changeColsBounds(len(variables), variables, zeros, zeros)
 
     def relaxed(self, weights: Floats) -> Solution:
         """The bound is recomputed from the prices, so it holds whatever the solver's tolerances."""

@@ -57,7 +57,7 @@ class Offer:
     def numbers(self, expr: Expr | None, default: float, name: str, most: float = np.inf) -> Floats:
         """A key of the pool, for each of its sensors."""
         if expr is None:
-            return np.full(len(self.roster), default)
+            return np.full(len(self.roster), float(default))
         values = self.roster.scope.numbers(expr)
         if (wrong := (values < 0) | (values > most)).any():
             message = f"the {name} of the sensor {self.roster.sensors[wrong][0]!r} is {values[wrong][0]:g}"

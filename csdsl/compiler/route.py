@@ -52,7 +52,11 @@ def route(
     method = Method(
         solver=solver,
         search=Sampling(count, options.seed, Stream.SEARCH, not (proven and sampled), precise=not why_not),
-        recipe=Recipe(structure.p > 0, float(limits.budgets.upper[0]) if threshold and not why_not else None),
+        recipe=Recipe(
+            structure.p > 0,
+            structure.curved,
+            float(limits.budgets.upper[0]) if threshold and not why_not else None,
+        ),
         factor=factor if sampled and not proven and not why_not else None,
         epsilon=options.epsilon,
         delta=options.delta,

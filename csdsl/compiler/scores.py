@@ -9,10 +9,10 @@ from csdsl.data.cells import lookup, pick
 from csdsl.data.table import Table
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
-from csdsl.ir.nodes import Call, Phenomenon
+from csdsl.ir.nodes import Call
 from csdsl.objectives.best_score import Scores
 from csdsl.objectives.outcomes import Outcomes
-from csdsl.objectives.steering import DENSE_SITES, spatial
+from csdsl.objectives.steering import DENSE_SITES
 from csdsl.phenomena.covariance import Covariance, Dense
 
 _MOST_PAIRS = 200_000_000
@@ -58,11 +58,9 @@ def similarity(workspace: Workspace, call: Call, outcomes: Outcomes) -> csr_arra
         )
     if isinstance(given, Call) and given.name == "matrix":
         return Dense(workspace.matrix(given))  # a similarity need not be a covariance
-    from csdsl.phenomena.build import build_field
+    from csdsl.phenomena.build import build_similarity
 
-    kernel = spatial(
-        build_field(workspace, Phenomenon(name="similarity", kernel=given, span=given.span)).prior
-    )
+    kernel = build_similarity(workspace, given)
     return Dense(kernel.dense()) if kernel.size <= DENSE_SITES else kernel
 
 

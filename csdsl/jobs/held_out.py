@@ -14,7 +14,6 @@ from csdsl.phenomena.covariance import Covariance
 from csdsl.problem import Plan, Sampling, Stream
 from csdsl.results import UnseenError
 from csdsl.solvers.pipeline import Method, Stopwatch, choose
-from csdsl.solvers.search import Recipe
 
 _SCENARIOS = 16
 
@@ -37,9 +36,11 @@ def validated(compiled: Compiled, method: Method) -> float | None:
         return None
     demand, outcomes = compiled.context.demand(call), objective.outcomes
     search = Sampling(min(_SCENARIOS, method.search.count), method.search.seed, stratified=True)
-    quick = replace(method, search=search, recipe=Recipe(method.recipe.capped), factor=None, polish=False)
+    quick = replace(
+        method, search=search, recipe=replace(method.recipe, threshold_budget=None), factor=None, polish=False
+    )
 
-    def replan(prior: Covariance, cases: int = 1) -> tuple[Ints, Floats]:
+    def replan(prior: Covariance, cases: int) -> tuple[Ints, Floats]:
         earlier = Expected(VarianceReduction(outcomes, prior, demand, (np.zeros(0, int), np.zeros(0))))
         problem = replace(compiled.problem, objective=earlier, submodular=False)
         return _read(outcomes, choose(problem, quick, Stopwatch())[1], cases, method.search.seed)

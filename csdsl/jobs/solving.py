@@ -88,7 +88,7 @@ def _certificate(
     if solved.ceiling is None:
         return None
     if compiled.goal.kind == "least_cost":
-        smaller, larger = min(max(-solved.ceiling.level, 0), cost), cost
+        smaller, larger = min(max(0.0, -solved.ceiling.level), cost), cost
         bound = smaller
     elif compiled.minimized:
         smaller, larger = min(compiled.reported(solved.ceiling.level), value.high), value.high

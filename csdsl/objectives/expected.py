@@ -26,7 +26,8 @@ class Expected(Objective):
     def at(self, plan: Plan, sampling: Sampling) -> _State:
         if not self.samplers:
             sampling = replace(sampling, count=1, stratified=True)
-        state = _State(_Draws(self.outcomes, sampling), self.measure.tracker(sampling))
+        tracker = self.measure.tracker(sampling)
+        state = _State(_Draws(self.outcomes, sampling), tracker, float(tracker.values.mean()))
         for row in (*self.outcomes.standing, *plan):
             state.add(row)
         return state
@@ -113,12 +114,11 @@ class _Draws:
 
 @dataclass
 class _State:
+    """On stratified scenarios the value adds up expected gains, which are far steadier than sampled ones."""
+
     draws: _Draws
     tracker: Tracker
-
-    @property
-    def value(self) -> float:
-        return float(self.tracker.values.mean())
+    value: float
 
     def gains(self, candidates: Ints) -> Floats:
         chance = self.draws.outcomes.chance
@@ -136,10 +136,23 @@ class _State:
         return np.bincount(rows, chance.data[entries] * gains[index], len(candidates))
 
     def add(self, candidate: int) -> None:
+        expected = self._expected(candidate)
         self.tracker.add(candidate, self.draws.outcomes.draw(candidate, self.draws.sampling))
+        self.value = float(self.tracker.values.mean()) if expected is None else self.value + expected
 
     def without(self, candidate: int) -> _State:
-        return _State(self.draws, self.tracker.without(candidate))
+        other = _State(self.draws, self.tracker.without(candidate), self.value)
+        expected = other._expected(candidate)
+        other.value = float(other.tracker.values.mean()) if expected is None else self.value - expected
+        return other
+
+    def _expected(self, candidate: int) -> float | None:
+        sampling = self.draws.sampling
+        return (
+            float(self.gains(np.array([candidate]))[0])
+            if sampling.stratified and sampling.count > 1
+            else None
+        )
 
 
 @dataclass

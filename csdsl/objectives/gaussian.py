@@ -13,7 +13,7 @@ from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, LowRank
 from csdsl.problem import Bound, Sampling
 
 # Single precision halves the time of a large search, and is safe where readings are this noisy.
-_LARGE_STATE = 4_000
+_LARGE_STATE = 3_000
 _ROBUST_NOISE = 1e-3
 
 
@@ -31,7 +31,7 @@ class GaussianMeasure(Measure):
     def __init__(self, outcomes: Outcomes, views: list[View], sites: int) -> None:
         self.outcomes, self.views, self.sites = outcomes, views, sites
         self.prior = whole(views[0].covariance)
-        self._sights: dict[tuple[bool, bool], list[Sight]] = {}
+        self._sights: dict[tuple[bool, ...], list[Sight]] = {}
         self._columns = spatial(self.prior).size
         bundles = int(((outcomes.readings >= 0).sum(axis=1) > 1).sum())
         self.work = 0.0
@@ -49,9 +49,10 @@ class GaussianMeasure(Measure):
         noisy = (self.outcomes.noise >= _ROBUST_NOISE * variances[self.outcomes.readings[:, 0]]).all()
         scaled = 1e-6 < variances.max() < 1e9
         single = bool(noisy and scaled and not sampling.precise and sampling.count * self.work > _LARGE_STATE)
-        key = (single, sampling.precise and len(self.views) > 1)
+        confirmed = single and sampling.count == 1 and self.prior.size == self.sites
+        key = (single, confirmed, sampling.precise and len(self.views) > 1)
         if key not in self._sights:
-            steerer = Steerer(self.sites, np.float32 if single else np.float64, sampling.precise)
+            steerer = Steerer(self.sites, np.float32 if single else np.float64, sampling.precise, confirmed)
             steerings = [steerer.view(view.covariance, view.demand, view.slot) for view in self.views]
             self._sights[key] = [Sight.of(self.outcomes, steering, variances) for steering in steerings]
         sights = zip(self._sights[key], self.views, strict=True)

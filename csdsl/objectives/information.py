@@ -10,6 +10,7 @@ from scipy.linalg import cho_factor, cho_solve
 from csdsl.arrays import Floats, Ints, blocks
 from csdsl.objectives.gaussian import GaussianMeasure, View, all_known, reading_covariance
 from csdsl.objectives.outcomes import Counts, Outcomes, Tracker, reduced
+from csdsl.objectives.steering import tabled
 from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, Kronecker
 from csdsl.problem import Bound, Sampling
 
@@ -33,6 +34,7 @@ class InformationGain(GaussianMeasure):
     def __init__(
         self, outcomes: Outcomes, covariance: Covariance, sites: int, known: tuple[Ints, Floats], most: int
     ) -> None:
+        covariance = tabled(covariance)
         self.known = points, noise = all_known(outcomes, known)
         self.start = float(information(covariance, points[None], noise[None])[0])
         self.left = Conditioned(covariance, covariance.whitened(points, noise)) if len(points) else covariance
@@ -69,11 +71,24 @@ class MutualInformation(InformationGain):
         self, outcomes: Outcomes, covariance: Covariance, sites: int, known: tuple[Ints, Floats], most: int
     ) -> None:
         super().__init__(outcomes, covariance, sites, known, most)
-        self.precision = _inverse(covariance)
+        self.before, self.precision = covariance, _inverse(covariance)
         self.work *= 1 + most * outcomes.readings.shape[1] / 4
 
     def tracker(self, sampling: Sampling) -> Tracker:
         return _Unread(self, super().tracker(sampling), {}, sampling.count)
+
+    def bounds(self, at_plan: Callable[[], Tracker], counts: Counts, thorough: bool) -> Iterator[Bound]:
+        """No reading tells more about the unread points than it does alone about all the others."""
+
+        def alone(points: Ints, noise: Floats) -> Floats:
+            ratios = (self.before.diagonal()[points] + noise) / (
+                1 / self.precision.diagonal()[points] + noise
+            )
+            return ((points >= 0) * np.log2(ratios)).sum(axis=-1) / 2
+
+        each = alone(self.outcomes.readings, self.outcomes.noise[:, None])
+        yield Bound(float(alone(*self.known)) + 1e-9, each, "single readings")
+        yield from super().bounds(at_plan, counts, thorough)
 
     def _values(self, points: Ints, noise: Floats) -> Floats:
         return super()._values(points, noise) - self.own(points, noise)[0]

@@ -20,6 +20,8 @@ EXACT_FLOOR = 1e-8
 _MERGED_FLOOR = 5e-3
 # With less than this many floors of variance left, a noise-free reading is all rounding.
 _SPENT = 10
+# So few gains are worked out afresh where the running ones carry rounding.
+_CONFIRMED = 8
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,9 @@ class Posterior:
         self.sight, self.values = sight, np.full(scenarios, start)
         self.keys: list[int] = []
         self.points = np.zeros((scenarios, 0), int)
-        self.noise = np.zeros((scenarios, 0))
-        self.inverse = np.zeros((scenarios, 0, 0))  # of K + noise at the points; 0 where nothing was read
+        self.noise = np.zeros((scenarios, 0), sight.noise.dtype)
+        # Of K + noise at the points; 0 where nothing was read.
+        self.inverse = np.zeros((scenarios, 0, 0), sight.noise.dtype)
         bundles = sight.columns[sight.counts > 1]
         self.members, self.present = np.maximum(bundles, 0), bundles >= 0
         both = self.present[:, :, None] & self.present[:, None, :]
@@ -78,8 +81,10 @@ class Posterior:
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         sight = self.sight
         everything = averaged and len(outcomes) == len(sight.counts)
-        if everything and self._averages is not None:
-            return self._averages.copy()
+        if sight.steering.rounded and len(outcomes) <= _CONFIRMED and not len(self.members):
+            return self._confirmed(outcomes)
+        if averaged and self._averages is not None:
+            return self._averages.copy() if everything else self._averages[:, outcomes]
         gains = np.zeros((1 if averaged else len(self.values), len(outcomes)))
         counts = sight.counts[outcomes]
         for among, compute in ((counts == 1, self._singles), (counts > 1, self._bundles)):
@@ -118,20 +123,35 @@ class Posterior:
                 self._read(key, columns, landed)
 
     def _read(self, key: int, columns: Ints, landed: Ints) -> None:
-        prior, read = self.sight.steering.prior, columns >= 0
+        read, noise = columns >= 0, self.sight.noise[landed]
         # Where nothing is read, any point that is in use will do: its weight is 0.
-        new, noise = np.where(read, columns, columns.max()), self.sight.noise[landed].astype(float)
-        crossed = prior.pairs(new[:, None], self.points)
-        kriging = (self.inverse @ crossed[:, :, None])[:, :, 0]
-        spread = np.maximum(prior.diagonal[new] - (kriging * crossed).sum(axis=1), 0) + noise
+        new = np.where(read, columns, columns.max())
+        kriging, variance = self._krige(new)
+        spread = variance + noise
         if self.sight.spent is not None:
             read &= spread > self.sight.spent[landed]
-        weights = np.column_stack([-kriging, np.ones(len(new))]) * (read / np.sqrt(spread))[:, None]
-        inverse = np.zeros((len(new), len(self.keys) + 1, len(self.keys) + 1))
-        inverse[:, :-1, :-1] = self.inverse
-        self.keys, self.inverse = [*self.keys, key], inverse
+        weights = np.column_stack([-kriging, np.ones_like(spread)]) * (read / np.sqrt(spread))[:, None]
+        self.keys = [*self.keys, key]
         self.points, self.noise = np.column_stack([self.points, new]), np.column_stack([self.noise, noise])
         self._change(weights, 1, bits=read * np.log2(spread / noise) / 2)
+        inverse = np.einsum("si,sj->sij", weights, weights)
+        inverse[:, :-1, :-1] += self.inverse
+        self.inverse = inverse
+
+    def _krige(self, columns: Ints) -> tuple[Floats, Floats]:
+        """The weights that estimate each scenario's column from its readings, and the variance left."""
+        prior = self.sight.steering.prior
+        crossed = prior.pairs(columns[:, None], self.points)
+        kriging = (self.inverse @ crossed[:, :, None])[:, :, 0]
+        return kriging, np.maximum(prior.diagonal[columns] - (kriging * crossed).sum(axis=1), 0)
+
+    def _confirmed(self, outcomes: Ints) -> Floats:
+        """Gains in one scenario, straight from rows of K."""
+        steering, columns = self.sight.steering, self.sight.columns[outcomes, 0]
+        kriging, variance = self._krige(columns)
+        points = np.column_stack([np.repeat(self.points, len(columns), axis=0), columns])
+        rows = steering.prior.mix(points, np.column_stack([-kriging, np.ones(len(columns))]))
+        return (np.square(rows) @ steering.demand / (variance + self.sight.noise[outcomes]))[None]
 
     def without(self, key: int) -> Posterior:
         other = copy.copy(self)
@@ -145,22 +165,31 @@ class Posterior:
         precision = np.where(read, precision, 1 / self.noise[:, place])
         weights = self.inverse[:, place] * (read / np.sqrt(precision))[:, None]
         self._change(weights, -1, bits=-np.log2(precision * self.noise[:, place]) / 2)
-        kept = np.delete(np.arange(len(self.keys)), place)
-        self.keys = self.keys[:place] + self.keys[place + 1 :]
-        self.points, self.noise = self.points[:, kept], self.noise[:, kept]
-        self.inverse = self.inverse.take(kept, axis=1).take(kept, axis=2)
+        # The last reading takes the free place, so that the rest of the inverse stays where it is.
+        kept = np.arange(len(self.keys) - 1)
+        kept[place : place + 1] = len(kept)
+        self.keys = [self.keys[index] for index in kept.tolist()]
+        self.points, self.noise, weights = self.points[:, kept], self.noise[:, kept], weights[:, kept]
+        inverse = np.einsum("si,sj->sij", weights, -weights)
+        inverse += self.inverse[:, :-1, :-1]
+        if place < len(kept):
+            inverse[:, place] = inverse[:, :, place] = (
+                self.inverse[:, -1, kept] - weights[:, [place]] * weights
+            )
+        self.inverse = inverse
 
     def _change(self, weights: Floats, sign: int, bits: Floats) -> None:
-        """C becomes C - sign u u', and C D C gains u y' + y u'."""
-        steering, count = self.sight.steering, len(weights)
+        """C becomes C - sign u u', and C D C gains u y' + y u'. The inverse is still the old one."""
+        steering, (count, known) = self.sight.steering, self.inverse.shape[:2]
         if steering.echo is None:
             u, gained = steering.prior.mix(self.points, weights), bits
             changes = [-sign * u]
         else:
             echo = steering.echo.mix(self.points, 2 * sign * weights)
-            at_points = np.take_along_axis(echo, self.points, axis=1).astype(float)
-            gained = (weights * at_points).sum(axis=1) * sign / 2
-            correction = (self.inverse @ at_points[:, :, None])[:, :, 0] + gained[:, None] * weights
+            at_points = echo[np.arange(count)[:, None], self.points]
+            gained = (weights * at_points).sum(axis=1) * (sign / 2)
+            correction = gained[:, None] * weights
+            correction[:, :known] += (self.inverse @ at_points[:, :known, None])[:, :, 0]
             mixed = steering.prior.mix(np.vstack([self.points] * 2), np.vstack([weights, correction]))
             u, twice_y = mixed[:count], mixed[count:]
             twice_y -= echo
@@ -174,7 +203,5 @@ class Posterior:
         for change, old in zip(changes, self.diagonals, strict=True):
             change *= u
             change += old
-        inverse = (sign * weights)[:, :, None] * weights[:, None, :]
-        inverse += self.inverse
-        self.diagonals, self.inverse, self._averages = changes, inverse, None
+        self.diagonals, self._averages = changes, None
         self.values = self.values + sign * gained

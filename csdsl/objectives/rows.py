@@ -33,7 +33,7 @@ class _Cache:
 
     def pairs(self, left: Ints, right: Ints) -> Floats:
         left, right = np.broadcast_arrays(left, right)
-        entries, apart = self.diagonal[left].astype(float), left != right
+        entries, apart = np.array(self.diagonal[left]), left != right
         if apart.any():
             places = self._locate(left[apart])
             entries[apart] = self._table()[places, right[apart]]

@@ -16,6 +16,7 @@ from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, Kronecker
 from csdsl.phenomena.stationary import Stationary
 
 DENSE_SITES = 12_000
+_TABLED_SITES = 3_000
 # A slot's view lets go of readings whose correlation with it is below this.
 _FADED = 0.05
 
@@ -28,6 +29,7 @@ class Steering:
     points: Ints  # the point that each column stands for
     columns: Ints  # each point's column, or -1 when it is out of sight
     closeness: Floats | None = None  # for merged points, the share of their column's gain that they get
+    rounded: bool = False  # only `echo` is in single precision
 
 
 def whole(covariance: Covariance) -> Covariance:
@@ -38,6 +40,21 @@ def whole(covariance: Covariance) -> Covariance:
 def spatial(covariance: Covariance) -> Covariance:
     covariance = whole(covariance)
     return covariance.spatial if isinstance(covariance, Kronecker) else covariance
+
+
+def tabled(covariance: Covariance) -> Covariance:
+    """With a small kernel's entries worked out once."""
+    if isinstance(covariance, Conditioned):
+        return Conditioned(tabled(covariance.prior), covariance.removed.factor)
+    if isinstance(covariance, Kronecker):
+        return Kronecker(covariance.temporal, tabled(covariance.spatial))
+    if isinstance(covariance, Dense | LowRank) or covariance.size > _TABLED_SITES:
+        return covariance
+    runs = blocks(covariance.size, covariance.size)
+    return Dense(
+        np.vstack(on_cores(lambda run: covariance.rows(np.arange(run.start, run.stop)), runs)),
+        covariance.proof,
+    )
 
 
 def is_local(covariance: Covariance) -> bool:
@@ -59,8 +76,9 @@ def horizon(covariance: Covariance, slot: int | None, precise: bool) -> slice:
 class Steerer:
     """Builds the steering of each view, sharing what views have in common."""
 
-    def __init__(self, sites: int, dtype: DTypeLike, precise: bool) -> None:
-        self.sites, self.dtype, self.precise = sites, dtype, precise
+    def __init__(self, sites: int, dtype: DTypeLike, precise: bool, confirmed: bool) -> None:
+        """With `confirmed`, the rows of K stay exact, so that one scenario's leading gains can be checked."""
+        self.sites, self.dtype, self.precise, self.confirmed = sites, dtype, precise, confirmed
         self._built: dict[tuple[int, bytes | None], Steering] = {}
 
     def view(self, covariance: Covariance, demand: Floats | None, slot: int | None) -> Steering:
@@ -81,7 +99,7 @@ class Steerer:
     def _shared(self, covariance: Covariance, demand: Floats | None) -> Steering:
         key = (id(covariance), None if demand is None else demand.tobytes())
         if key not in self._built:
-            self._built[key] = _steering(covariance, demand, self.dtype)
+            self._built[key] = _steering(covariance, demand, self.dtype, self.confirmed)
         return self._built[key]
 
     def _kronecker(self, covariance: Kronecker, demand: Floats | None, slot: int | None) -> Steering:
@@ -99,7 +117,7 @@ class Steerer:
         )
 
 
-def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike) -> Steering:
+def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, confirmed: bool) -> Steering:
     if isinstance(covariance, Stationary) and is_local(covariance):
         merged = local.merge(covariance, demand)
         if merged.covariance.size > local.MERGED_SITES:
@@ -108,6 +126,15 @@ def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike) -
             prior, echo = _exact_rows(merged.covariance, merged.demand, np.float32)
         return Steering(prior, echo, merged.demand, merged.points, merged.columns, merged.closeness)
     everywhere = np.arange(covariance.size)
+    held = isinstance(covariance, Dense) or (
+        covariance.size <= DENSE_SITES and not isinstance(covariance, LowRank)
+    )
+    if confirmed and demand is not None and held and dtype is np.float32:
+        # Half the memory to read in each product, which is nearly all of the time.
+        matrix, energy = squared_rows(covariance, demand.astype(dtype), keep=True)
+        echo = DenseRows(partial(_echoed, matrix, demand.astype(dtype)), energy.astype(float))
+        prior = DenseRows(covariance.rows, covariance.diagonal())
+        return Steering(prior, echo, demand, everywhere, everywhere, rounded=True)
     return Steering(*_exact_rows(covariance, demand, dtype), demand, everywhere, everywhere)
 
 

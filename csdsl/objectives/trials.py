@@ -34,9 +34,14 @@ class Rise:
         return self.after - self.before
 
 
+_NO_RISE = Rise((), -1, -1, 0.0, 0.0)
+
+
 def enumerate_all(objective: Objective, candidates: Ints) -> Rise | None:
     """The largest rise among all the candidates, or None if they are too many."""
     group = tuple(candidates.tolist())
+    if len(group) < 2:
+        return _NO_RISE
     table = objective.subsets(group, _EFFORT) if len(group) <= ENUMERATED else None
     return None if table is None else _largest_rise(table, group)
 
@@ -54,7 +59,7 @@ def try_groups(objective: Objective, candidates: Ints, leaves: list[Objective]) 
         near = gaussian and trial % 2
         pool = _related(gaussian[trial // 2 % len(gaussian)], candidates, generator) if near else candidates
         group = tuple(generator.choice(pool, min(6, len(pool)), replace=False).tolist())
-        while len(group) > 1 and (table := objective.subsets(group, _EFFORT / 4)) is None:
+        while len(group) > 1 and (table := objective.subsets(group, _EFFORT / _TRIALS / 2)) is None:
             group = group[:-1]
         if (
             len(group) > 1
@@ -73,7 +78,7 @@ def _related(measure: GaussianMeasure, candidates: Ints, generator: np.random.Ge
 
 
 def _largest_rise(table: Floats, group: Plan) -> Rise:
-    largest = Rise((), -1, -1, 0.0, 0.0)
+    largest = _NO_RISE
     for added, probe in combinations(range(len(group)), 2):
         gains = np.diff(np.moveaxis(table, (probe, added), (0, 1)), axis=0)[0]
         rises = np.asarray(gains[1] - gains[0])

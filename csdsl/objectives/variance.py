@@ -10,6 +10,7 @@ from csdsl.arrays import Floats, Ints, blocks
 from csdsl.diagnostics import error
 from csdsl.objectives.gaussian import GaussianMeasure, View, all_known, reading_covariance
 from csdsl.objectives.outcomes import Counts, Outcomes, Tracker
+from csdsl.objectives.steering import tabled
 from csdsl.objectives.variance_bounds import variance_bounds
 from csdsl.parallel import on_cores
 from csdsl.phenomena.covariance import Conditioned, Covariance
@@ -32,7 +33,7 @@ class VarianceReduction(GaussianMeasure):
         memory: float | None = None,
     ) -> None:
         """`demand` is slots x sites. `memory` is the correlation from slot to slot of a Markov field."""
-        sites = demand.shape[1]
+        sites, covariance = demand.shape[1], tabled(covariance)
         prior = covariance.prior if isinstance(covariance, Conditioned) else covariance
         variances = prior.diagonal().reshape(demand.shape)
         if not (total := (demand * variances).sum()) > 0:

@@ -85,8 +85,12 @@ class LowRank(Covariance):
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         same = rows[..., :, None] == columns[..., None, :]
-        low = self.factor.T[rows] @ self.factor.T[columns].swapaxes(-1, -2)
+        low = self._by_point[rows] @ self._by_point[columns].swapaxes(-1, -2)
         return low + same * self.nugget[rows][..., None]
+
+    @cached_property
+    def _by_point(self) -> Floats:
+        return np.ascontiguousarray(self.factor.T)
 
     @cached_property
     def _diagonal(self) -> Floats:

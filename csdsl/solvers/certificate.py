@@ -7,9 +7,6 @@ from scipy.sparse import csr_array
 
 from csdsl.highs import Highs
 from csdsl.problem import Bound, Plan, Problem, Relaxation, Sampling
-from csdsl.solvers.linear import Cuts
-
-_LINEAR_ENTRIES = 300_000
 
 
 @dataclass(frozen=True)
@@ -27,8 +24,6 @@ def certify(problem: Problem, plan: Plan, relaxation: Relaxation, thorough: bool
         return None
     bounds.append(Bound(objective.top, np.zeros(problem.limits.size), "range"))
     ceilings = [Ceiling(level(problem, bound, relaxation), bound.method) for bound in bounds]
-    if (thorough or objective.work < _LINEAR_ENTRIES / 20) and (terms := objective.linear()):
-        ceilings.append(Ceiling(Cuts(problem, terms, whole=False).tighten(plan), "linear relaxation"))
     return min(ceilings, key=lambda ceiling: ceiling.level)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csdsl.problem import BestOf, Plan, Problem, Sampling, State
+from csdsl.problem import Plan, Problem, Sampling, State
 from csdsl.progress import advance
 from csdsl.solvers.certificate import Ceiling
 from csdsl.solvers.greedy import Found, Greedy
@@ -14,45 +14,14 @@ _GAP = 1e-8
 
 def solve_exactly(problem: Problem, plan: Plan, nodes: int) -> tuple[Plan, Ceiling]:
     greedy = Greedy(problem)
-    best = _valued(greedy, plan)
+    best = greedy.exactly(plan)
     if terms := problem.objective.linear():
-        return _by_cuts(greedy, terms, best, nodes)
-    tree = _Tree(greedy, best, nodes)
-    required = problem.limits.required
+        cuts = Cuts(problem, terms)
+        best, bound = cuts.solve(greedy, best, cuts.tighten(plan), nodes, _GAP)
+        return best.plan, Ceiling(bound, "integer program")
+    tree, required = _Tree(greedy, best, nodes), problem.limits.required
     tree.branch(problem.objective.at(required, Sampling(precise=True)), required, problem.limits.usable)
-    return tree.best.plan, Ceiling(max(_level(problem, tree.best), tree.open), "branch and bound")
-
-
-def _valued(greedy: Greedy, plan: Plan) -> Found:
-    return greedy.found(plan, greedy.problem.objective.value(plan, Sampling(), 0).estimate)
-
-
-def _level(problem: Problem, found: Found) -> float:
-    target = problem.aim.target
-    if target is None:
-        return found.worth
-    return -found.cost if found.worth > -1 else -np.inf
-
-
-def _by_cuts(greedy: Greedy, terms: list[BestOf], best: Found, nodes: int) -> tuple[Plan, Ceiling]:
-    problem = greedy.problem
-    cuts = Cuts(problem, terms, whole=True)
-    bound, used = cuts.tighten(best.plan), 0
-    tolerance = _GAP * (problem.objective.top if problem.aim.target is None else best.cost)
-    while bound > _level(problem, best) + tolerance and used < nodes:
-        advance("proving", used)
-        solution = cuts.highs.whole(
-            cuts.weights, cuts.integers, nodes - used, _GAP, cuts.indicator(best.plan)
-        )
-        bound, used = min(bound, cuts.offset + solution.bound), used + max(1, solution.nodes)
-        if solution.x is None:
-            break
-        plan = tuple(np.flatnonzero(solution.x[: problem.limits.size] > 0.5).tolist())
-        if problem.limits.feasible(plan) and greedy.better(found := _valued(greedy, plan), best):
-            best = found
-        if not cuts.cut(cuts.indicator(plan), solution.x[cuts.integers :]):
-            break
-    return best.plan, Ceiling(max(bound, _level(problem, best)), "integer program")
+    return tree.best.plan, Ceiling(max(greedy.level(tree.best), tree.open), "branch and bound")
 
 
 class _Tree:
@@ -79,7 +48,7 @@ class _Tree:
                 )
             cost = limits.cost(plan) + limits.prices(plan)[order[place:]].min()
             hope = Found(plan, value, cost, float(greedy.worth(value, cost)))
-            if not greedy.better(hope, self.best) or (level := _level(self.problem, hope)) == -np.inf:
+            if not greedy.better(hope, self.best) or (level := greedy.level(hope)) == -np.inf:
                 return
             if self.left <= 0 or len(plan) > 200:
                 self.open = max(self.open, level)
@@ -93,5 +62,5 @@ class _Tree:
 
     def _offer(self, found: Found | None) -> None:
         if found and self.greedy.better(found, self.best):
-            confirmed = _valued(self.greedy, found.plan)
+            confirmed = self.greedy.exactly(found.plan)
             self.best = confirmed if self.greedy.better(confirmed, self.best) else self.best

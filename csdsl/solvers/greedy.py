@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.problem import Plan, Problem, State
+from csdsl.problem import Plan, Problem, Sampling, State
 from csdsl.progress import advance
 from csdsl.solvers.picker import Picker
 
@@ -72,6 +72,16 @@ class Greedy:
         cost = self.limits.cost(plan)
         met = not self.limits.has_minimums or self.limits.feasible(plan)
         return Found(plan, value, cost, float(self.worth(value, cost)) if met else -np.inf)
+
+    def exactly(self, plan: Plan) -> Found:
+        """When nothing is random."""
+        return self.found(plan, self.problem.objective.value(plan, Sampling(), 0).estimate)
+
+    def level(self, found: Found) -> float:
+        """In a ceiling's terms: the worth or, with a target, minus the cost of reaching it."""
+        if self.aim.target is None:
+            return found.worth
+        return -found.cost if found.worth > -1 else -np.inf
 
     def better(self, new: Found, old: Found | None) -> bool:
         margin = self.nothing if self.aim.target is None else 1e-15

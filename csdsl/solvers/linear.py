@@ -11,13 +11,17 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack
 from csdsl.arrays import Floats
 from csdsl.highs import Highs
 from csdsl.problem import BestOf, Plan, Problem, Program
+from csdsl.progress import advance
+from csdsl.solvers.greedy import Found, Greedy
 
 _ROUNDS = 60
 _BROKEN = 1e-8
+_CHEAP_WORK = 15_000
+_ROUNDING_NODES = 20
 
 
 class Cuts:
-    def __init__(self, problem: Problem, terms: list[BestOf], whole: bool) -> None:
+    def __init__(self, problem: Problem, terms: list[BestOf]) -> None:
         self.problem, aim = problem, problem.aim
         scores = block_diag([term.scores for term in terms], format="csr")
         scores = csr_array(scores[np.diff(scores.indptr) > 0])
@@ -28,7 +32,7 @@ class Cuts:
         self.scores = csr_array(
             (scores.data[order] / self.scale, scores.indices[order], scores.indptr), scores.shape
         )
-        program, count = problem.limits.program(whole), scores.shape[0]
+        program, count = problem.limits.program(whole=True), scores.shape[0]
         self.integers, highest = len(program.top), self.scores.data[self.scores.indptr[:-1]]
         matrix = hstack([program.matrix, csr_array((len(program.lower), count))], format="csr")
         self.highs = Highs(
@@ -36,6 +40,7 @@ class Cuts:
         )
         self.weights = np.append(-aim.cost_weight * program.cost, np.full(count, self.scale))
         self.offset = self.constant
+        self.fractions: Floats | None = None  # the relaxation's solution
         if aim.target is not None:
             lacking = np.array([(aim.target - self.constant) / self.scale - 1e-9])
             self.highs.add_rows(
@@ -50,7 +55,30 @@ class Cuts:
             solution = self.highs.relaxed(self.weights)
             if solution.x is None or not self.cut(solution.x, solution.x[self.integers :]):
                 break
+        self.fractions = solution.x
         return self.offset + solution.bound
+
+    def solve(self, greedy: Greedy, best: Found, bound: float, nodes: int, gap: float) -> tuple[Found, float]:
+        """Whole solutions, cut off and solved again while they claim too much. Gives the best and a bound."""
+        problem, used = self.problem, 0
+        while used < nodes and bound - (level := greedy.level(best)) > gap * self._size(best):
+            advance("proving", used)
+            share = gap * self._size(best) / max(abs(level - self.offset), 1e-300) if level > -np.inf else gap
+            solution = self.highs.whole(
+                self.weights, self.integers, nodes - used, min(gap, share), self.indicator(best.plan)
+            )
+            bound, used = min(bound, self.offset + solution.bound), used + max(1, solution.nodes)
+            if solution.x is None:
+                break
+            plan = tuple(np.flatnonzero(solution.x[: problem.limits.size] > 0.5).tolist())
+            if problem.limits.feasible(plan) and greedy.better(found := greedy.exactly(plan), best):
+                best = found
+            if not self.cut(self.indicator(plan), solution.x[self.integers :]):
+                break
+        return best, max(bound, greedy.level(best))
+
+    def _size(self, best: Found) -> float:
+        return self.problem.objective.top if self.problem.aim.target is None else best.cost
 
     def indicator(self, plan: Plan) -> Floats:
         return np.bincount(np.array(plan, int), minlength=self.problem.limits.size).astype(float)
@@ -73,3 +101,21 @@ class Cuts:
             rows.eliminate_zeros()
             self.highs.add_rows(rows, np.full(len(broken), -np.inf), levels[broken])
         return len(broken) > 0
+
+
+def relax(problem: Problem, plan: Plan, thorough: bool, rounded: bool) -> tuple[Plan, float | None]:
+    """The linear relaxation's bound, where there is one and it is cheap.
+
+    If `rounded`, also the best plan among the probes that `plan` or the relaxation use. Swaps stall in
+    local optima that this gets out of.
+    """
+    cheap = problem.objective.work < _CHEAP_WORK
+    if not (cheap or thorough) or not (terms := problem.objective.linear()):
+        return plan, None
+    cuts, greedy = Cuts(problem, terms), Greedy(problem)
+    bound = cuts.tighten(plan)
+    if rounded and cheap and not problem.objective.samplers and cuts.fractions is not None:
+        unused = cuts.fractions[: problem.limits.size] + cuts.indicator(plan) < 1e-6
+        cuts.highs.switch_off(np.flatnonzero(unused))
+        plan = cuts.solve(greedy, greedy.exactly(plan), bound, _ROUNDING_NODES, 1e-6)[0].plan
+    return plan, bound

@@ -10,6 +10,7 @@ from csdsl.problem import State
 # From gains and their candidates to scores. A score never falls as the gain rises; -inf rules a candidate out.
 Score = Callable[[Floats, Ints], Floats]
 TIE = 1e-9
+_CLOSE = 2e-4
 _FIRST_BATCH = 8
 
 
@@ -51,6 +52,12 @@ class Picker:
             scores[rivals], batch = score(self.gains[candidates[rivals]], candidates[rivals]), 2 * batch
         if (top := scores.max(initial=-np.inf)) == -np.inf:
             return None
+        close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if top < np.inf and not self.lazy else ()
+        if 1 < len(close) <= _FIRST_BATCH:
+            # Asked about a few, a state may answer more exactly.
+            self.gains[candidates[close]] = self.state.gains(candidates[close])
+            candidates = candidates[close]
+            top = (scores := score(self.gains[candidates], candidates)).max()
         leaders = candidates[scores >= _near(top)]
         gains = self.gains[leaders]
         return int(leaders[np.argmax(gains >= _near(gains.max()))])

@@ -13,6 +13,7 @@ from csdsl.solvers.baseline import random_plan
 from csdsl.solvers.certificate import Ceiling, certify
 from csdsl.solvers.exact import solve_exactly
 from csdsl.solvers.greedy import Greedy
+from csdsl.solvers.linear import relax
 from csdsl.solvers.polish import Polisher
 from csdsl.solvers.samples import value_sampling
 from csdsl.solvers.search import Recipe, Search
@@ -58,12 +59,19 @@ def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
         plan, value = _reach_target(problem, problem.aim.target, method, watch)
     else:
         plan, value = _plan_and_value(problem, method, watch)
-    ceilings = []
+    ceilings, improved = [], plan
+    rounded = method.polish and method.solver != "random" and not problem.objective.samplers
     if method.solver == "exact":
         with watch("search"):
-            plan, ceiling = solve_exactly(problem, plan, method.nodes)
-            value, ceilings = evaluate(problem.objective, plan, method), [ceiling]
-    if method.certify and not (ceilings and ceilings[0].method == "integer program"):
+            improved, ceiling = solve_exactly(problem, plan, method.nodes)
+            ceilings.append(ceiling)
+    elif rounded or method.certify:
+        with watch("polish" if rounded else "certify"):
+            improved, bound = relax(problem, plan, method.certify is True, rounded)
+            ceilings += [Ceiling(bound, "linear relaxation")] if bound is not None and method.certify else []
+    if improved != plan:
+        plan, value = improved, evaluate(problem.objective, improved, method)
+    if method.certify:
         with watch("certify"):
             ceilings += filter(None, [certify(problem, plan, relaxation, thorough=method.certify is True)])
     return Solved(plan, value, min(ceilings, key=lambda ceiling: ceiling.level, default=None), watch.seconds)

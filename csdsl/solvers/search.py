@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csdsl.objectives.combined import has_worst, saturated
-from csdsl.problem import Plan, Problem, Sampling
+from csdsl.problem import Plan, Problem, Sampling, State
 from csdsl.solvers.greedy import Found, Greedy, Rule, above, best_ratio, blended, largest_gain, profitable
-from csdsl.solvers.picker import Picker
 
 THRESHOLD_STEP = 0.05
 # Below this many entries for a whole pass, further passes cost next to nothing.
@@ -20,6 +19,7 @@ class Recipe:
     """What the class of the limits calls for."""
 
     capped: bool = False
+    curved: bool = False  # a probe's price depends on the plan
     threshold_budget: float | None = None  # given when the guarantee rests on threshold greedy
 
 
@@ -28,7 +28,7 @@ class Search:
         self.problem, self.sampling, self.recipe = problem, sampling, recipe
         self.greedy = Greedy(problem)
         self.reserve = problem.limits.completion(problem.limits.required) or ()
-        self.last: tuple[Plan, Picker] | None = None
+        self.last: tuple[Plan, State] | None = None
 
     def run(self) -> Found:
         best = None
@@ -40,37 +40,35 @@ class Search:
             best = self._threshold(best, self.recipe.threshold_budget)
         return self._saturate(best) if has_worst(self.problem.objective) else best
 
-    def picker_at(self, plan: Plan) -> Picker:
+    def state_at(self, plan: Plan) -> State:
         """The last pass's state is moved to `plan` where that is shorter than starting again."""
         if self.last is not None:
-            (reached, picker), self.last = self.last, None
-            gone, new = [c for c in reached if c not in plan], [c for c in plan if c not in reached]
-            if len(gone) + len(new) < len(plan):
-                state = picker.state
+            (reached, state), self.last = self.last, None
+            gone, new = sorted(set(reached) - set(plan)), sorted(set(plan) - set(reached))
+            if len(gone) + len(new) <= len(plan):
                 for candidate in gone:
                     state = state.without(candidate)
                 for candidate in new:
                     state.add(candidate)
-                return self.greedy.picker(state)
-        return self.greedy.picker(self.problem.objective.at(plan, self.sampling))
+                return state
+        return self.problem.objective.at(plan, self.sampling)
 
     def _rules(self) -> list[Rule]:
         problem, limits = self.problem, self.problem.limits
-        prices = self.greedy.prices(())[limits.usable]
-        cheap = problem.objective.work * self.sampling.count * limits.most < _CHEAP_PASS
         if weight := problem.aim.cost_weight:
+            # Doubling the weight keeps half of any plan's value less all its cost (Nikolakaki et al., 2021).
             return [
-                profitable(weight * scale, rule)
-                for scale, rule in ((1, largest_gain), (1, best_ratio), (2, largest_gain))
+                profitable(weight, largest_gain),
+                profitable(weight, best_ratio),
+                profitable(2 * weight, largest_gain),
             ]
-        everything = limits.cost(tuple(np.flatnonzero(limits.usable).tolist())) if prices.any() else 0
-        one_price = not prices.any() or (np.ptp(prices) == 0 and np.isclose(everything, prices.sum()))
-        if one_price and not problem.aim.priced:
+        prices = self.greedy.prices(())[limits.usable]
+        if not problem.aim.priced and not self.recipe.curved and len(np.unique(prices)) < 2:
             return [largest_gain]
-        rules: list[Rule] = [best_ratio]
-        if cheap or self.recipe.capped:
-            rules.append(blended(float(prices.mean()) or 1) if not cheap else largest_gain)
-        return [*rules, blended(float(prices.mean()) or 1)] if cheap else rules
+        between = blended(float(prices.sum() / max(1, len(prices))) or 1)
+        if problem.objective.work * self.sampling.count * limits.most < _CHEAP_PASS:
+            return [best_ratio, largest_gain, between]
+        return [between, best_ratio] if self.recipe.capped else [best_ratio]
 
     def _pass(self, rule: Rule) -> Found:
         limits, greedy = self.problem.limits, self.greedy
@@ -80,7 +78,7 @@ class Search:
             picker.refresh(np.flatnonzero(limits.allowed(limits.required)))
             greedy.ceilings = picker.gains.copy()
         best, reached = greedy.run(picker, limits.required, rule, self.reserve, "searching")
-        self.last = reached, picker
+        self.last = reached, picker.state
         return best
 
     def _threshold(self, best: Found, budget: float) -> Found:
@@ -99,7 +97,7 @@ class Search:
             target = self.problem.aim.target
             level = (low + high) / 2 if target is None or attempt else min(1.0, target / objective.top)
             surrogate = replace(self.problem, objective=saturated(objective, level), submodular=False)
-            plan = Search(surrogate, self.sampling, Recipe(self.recipe.capped)).run().plan
+            plan = Search(surrogate, self.sampling, replace(self.recipe, threshold_budget=None)).run().plan
             found = self.greedy.found(plan, objective.at(plan, self.sampling).value)
             best = found if self.greedy.better(found, best) else best
             low, high = (level, high) if found.value >= level * objective.top * (1 - 1e-9) else (low, level)

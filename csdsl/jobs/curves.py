@@ -1,0 +1,100 @@
+"""Value against spending: a plan's first probes, beside those of random plans that spend no more."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csdsl.arrays import Floats
+from csdsl.compiler.compiled import Compiled
+from csdsl.compiler.objectives import Context, build_term
+from csdsl.ir.nodes import Call
+from csdsl.jobs.evaluating import random_plans
+from csdsl.objectives.expected import Expected
+from csdsl.objectives.gaussian import GaussianMeasure
+from csdsl.objectives.variance import VarianceReduction
+from csdsl.parallel import on_cores
+from csdsl.problem import Objective, Plan, Sampling, Stream
+
+SAMPLED_POINTS = 1_000
+# Work is counted in kernel entries, of which a core computes about this many in a second.
+EFFORT = 5e7
+# Steps, random plans and scenarios: the first that is within the effort is taken.
+_DETAIL = ((20, 10, 128), (12, 8, 64), (10, 5, 48), (8, 5, 32), (6, 3, 24), (4, 2, 16))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Each line is (points, 2): what is spent, and the value in the goal's own terms."""
+
+    plan: Floats
+    random: list[Floats]
+    priced: bool  # spending is cost, and not the number of probes
+    scenarios: int  # 0 when nothing is random
+    thinned: bool  # the values are those of a sample of the demand
+
+
+class _Thinned(Context):
+    """Variance is scored on a systematic sample of the demand, which is all that a picture needs."""
+
+    def demand(self, call: Call) -> Floats:
+        demand = super().demand(call)
+        if call.name != "variance_reduction":
+            return demand
+        marks = np.floor(np.cumsum(demand) * SAMPLED_POINTS + 0.5)
+        return np.diff(marks, prepend=0).reshape(demand.shape) / SAMPLED_POINTS
+
+
+def conditioning_work(readings: int, targets: int) -> float:
+    return readings * (readings + targets) * (1 + readings / 1_000)
+
+
+def spending_curve(compiled: Compiled, plan: Plan, seed: int) -> Curve | None:
+    """None when even the roughest curve would take too long."""
+    limits, leaves = compiled.limits, [leaf.objective for leaf in compiled.term.leaves()]
+    exact = not compiled.objective.samplers
+    thinned = any(
+        isinstance(leaf, Expected)
+        and isinstance(leaf.measure, VarianceReduction)
+        and leaf.measure.targets > 2 * SAMPLED_POINTS
+        and leaf.outcomes.certain[list(plan)].any()  # sampled scenarios thin the demand themselves
+        for leaf in leaves
+    )
+    # A prefix is half of a plan on average; drawing a random plan looks at every candidate in each step.
+    scoring, drawing = sum(_work(leaf, len(plan)) for leaf in leaves) / 2, len(plan) * limits.size / 10
+    for steps, rivals, scenarios in _DETAIL:
+        if (1 + rivals) * steps * (1 if exact else scenarios) * scoring + rivals * drawing <= EFFORT:
+            break
+    else:
+        return None
+    objective = compiled.objective
+    if thinned:
+        context = _Thinned(compiled.ingredients, compiled.candidates, compiled.context.most)
+        objective = build_term(context, compiled.goal.objective).objective
+    others, cost = random_plans(compiled, plan, seed, rivals), limits.cost(plan)
+    priced = cost > 0 and all(limits.cost(other) <= cost * (1 + 1e-9) for other in others)
+    sampling = Sampling(scenarios, seed, Stream.BASELINE, stratified=True)
+
+    def line(probes: Plan) -> Floats:
+        points = []
+        for length in np.unique(np.ceil(len(probes) * np.linspace(0, 1, steps + 1) ** 1.5).astype(int)):
+            first = probes[:length]
+            worth, spent = objective.value(first, sampling, 0).estimate, limits.cost(first)
+            points.append(
+                (spent if priced else length, compiled.reported(worth - compiled.goal.cost_weight * spent))
+            )
+        return np.array(points, float)
+
+    ours, *theirs = on_cores(line, [plan, *others])
+    return Curve(ours, theirs, priced, 0 if exact else scenarios, thinned)
+
+
+def _work(objective: Objective, probes: int) -> float:
+    """Of one scenario's value."""
+    if not isinstance(objective, Expected):
+        return 20_000.0 * probes
+    measure, outcomes = objective.measure, objective.outcomes
+    probes += len(outcomes.standing)
+    if not isinstance(measure, GaussianMeasure):
+        return probes * measure.targets / 10
+    targets = min(measure.targets, 64 if objective.samplers else SAMPLED_POINTS)
+    return conditioning_work(probes * outcomes.readings.shape[1], targets)

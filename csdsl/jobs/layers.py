@@ -1,0 +1,207 @@
+"""What a plan does at each site, for maps. Owners who move appear only in a crowd."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from csdsl.arrays import Floats, Ints, blocks
+from csdsl.compiler.candidates import Offer
+from csdsl.compiler.compiled import Compiled
+from csdsl.data.roster import Roster
+from csdsl.data.workspace import Workspace
+from csdsl.jobs.curves import EFFORT, conditioning_work
+from csdsl.objectives.best_score import BestScore
+from csdsl.objectives.detection import Detection
+from csdsl.objectives.expected import Expected
+from csdsl.objectives.gaussian import GaussianMeasure, View
+from csdsl.objectives.outcomes import Outcomes
+from csdsl.parallel import on_cores
+from csdsl.problem import Plan, Sampling, Stream
+
+CROWD = 5
+_MOST_SCENARIOS = 32
+_MOST_SLOTS = 8
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`values` has an entry for each site, NaN where none was computed."""
+
+    kind: str
+    values: Floats
+    scenarios: int = 0  # the sampled landings that it is averaged over
+    slots: int = 1  # and the slots
+
+
+def _moves(roster: Roster) -> bool:
+    call = roster.pool.availability
+    return call is not None and call.name in ("traces", "probabilities")
+
+
+def few_traces(workspace: Workspace) -> bool:
+    """Sites and demand may be made from traces, and would then draw the routes of these few owners."""
+    traced = [p for p in workspace.spec.pools.values() if p.availability and p.availability.name == "traces"]
+    return 0 < sum(len(workspace.roster(pool.name).owners) for pool in traced) < CROWD
+
+
+class Layers:
+    """Of the goal's first objective. `gaps` names what had to be left out."""
+
+    def __init__(self, compiled: Compiled, plan: Plan, seed: int) -> None:
+        self.compiled, self.plan, self.seed = compiled, plan, seed
+        self.term, self.sites = next(compiled.term.leaves()), len(compiled.workspace.sites)
+        self.gaps: list[str] = []
+
+    def fixed(self) -> tuple[Ints, Ints]:
+        """The sites of the chosen fixed sensors, and of the installed ones."""
+        candidates = self.compiled.candidates
+        found = map(candidates.find, self.plan)
+        chosen = [offer.roster.sites[sensor] for offer, sensor, _ in found if offer.roster.sites is not None]
+        installed = [
+            offer.roster.sites[working]
+            for offer, working in zip(candidates.installed, self.compiled.context.working, strict=True)
+            if offer.roster.sites is not None
+        ]
+        return np.unique(np.array(chosen, int)), np.concatenate([np.zeros(0, int), *installed])
+
+    def of(self, shown: Ints) -> Iterator[Layer]:
+        """First what matters at each site. What is costly is computed at the `shown` sites alone."""
+        objective = self.term.objective
+        if isinstance(objective, Detection):
+            yield Layer("belief", objective.laws.belief)
+            footprints = objective.laws.detectors.rates[objective.asks[list(self.plan)]]
+            yield Layer("watched", np.bincount(footprints.indices, minlength=self.sites).astype(float))
+            return
+        assert isinstance(objective, Expected)
+        measure, outcomes, rows = objective.measure, objective.outcomes, self._rows(objective.outcomes)
+        assert isinstance(measure, GaussianMeasure | BestScore)
+        yield self._stakes(measure)
+        if roving := [
+            row for row in rows if row >= outcomes.candidates or self._offer(row).roster.sites is None
+        ]:
+            landing = np.repeat(outcomes.chance[roving].sum(axis=0), outcomes.readings.shape[1])
+            points = outcomes.readings.ravel()
+            yield Layer("readings", np.bincount(points % self.sites, landing * (points >= 0), self.sites))
+        if isinstance(measure, BestScore):
+            if not self.term.minimized:
+                yield self._scores(measure, rows)
+        elif self._few_logged():
+            self.gaps.append("log")
+        elif layer := self._deviations(measure, rows, shown):
+            yield layer
+        else:
+            self.gaps.append("size")
+
+    def _offer(self, candidate: int) -> Offer:
+        return self.compiled.candidates.find(candidate)[0]
+
+    def _rows(self, outcomes: Outcomes) -> list[int]:
+        """The rows of the outcomes that may be drawn: chosen and installed movers each need a crowd."""
+        candidates, answers = self.compiled.candidates, np.diff(outcomes.chance.indptr) > 0
+        movers = {}
+        for candidate in self.plan:
+            offer, sensor, _ = candidates.find(candidate)
+            if _moves(offer.roster) and answers[candidate]:
+                movers[candidate] = offer.roster.owners[offer.roster.owner_of[sensor]]
+        installed = {
+            owner
+            for offer, working in zip(candidates.installed, self.compiled.context.working, strict=True)
+            if _moves(offer.roster)
+            for owner in offer.roster.owners[offer.owners[working]]
+        }
+        rows = [*self.plan, *outcomes.standing]
+        if 0 < len(set(movers.values())) < CROWD:
+            self.gaps.append("crowd")
+            rows = [row for row in rows if row not in movers]
+        if 0 < len(installed) < CROWD:
+            self.gaps.append("crowd")
+            rows = [row for row in rows if row < outcomes.candidates]
+        return rows
+
+    def _few_logged(self) -> bool:
+        """Uncertainty dips where a logged reading was taken."""
+        workspace, owners = self.compiled.workspace, set()
+        rosters = [
+            offer.roster for offer in self.compiled.candidates.offers + self.compiled.candidates.installed
+        ]
+        for phenomenon in workspace.spec.phenomena.values():
+            if phenomenon.readings is None:
+                continue
+            log = workspace.log(phenomenon.readings, "the readings")
+            if (named := log.sensor or log.owner) is not None:
+                for roster in filter(_moves, rosters):
+                    sensors = roster.index(named.names)
+                    owners |= {*roster.owners[roster.owner_of[sensors[sensors >= 0]]]}
+                    owners |= {*named.names} & {*roster.owners}
+        return 0 < len(owners) < CROWD
+
+    def _stakes(self, measure: GaussianMeasure | BestScore) -> Layer:
+        if isinstance(measure, GaussianMeasure):
+            demand = np.sum([view.demand for view in measure.views if view.demand is not None], axis=0)
+        elif not self.term.minimized:
+            demand = np.sum([view.weights for view in measure.views], axis=0)
+        elif measure.outcomes.readings.shape[1] == 1:
+            return Layer("impact", measure.views[0].table @ measure.views[0].weights)  # type: ignore[operator]
+        else:
+            demand = np.zeros(1)
+        if np.ptp(demand) <= 1e-9 * np.max(demand):
+            return Layer("sites", np.zeros(self.sites))
+        return Layer("demand", demand / demand.mean())
+
+    def _landed(self, outcomes: Outcomes, rows: list[int], work: float) -> tuple[Ints, int]:
+        """Scenarios x rows, and how many were sampled."""
+        sampled = 0 if outcomes.certain[rows].all() else int(np.clip(EFFORT / 2 / work, 4, _MOST_SCENARIOS))
+        sampling = Sampling(sampled or 1, self.seed, Stream.BASELINE, stratified=True)
+        draws = [outcomes.draw(row, sampling) for row in rows]
+        return np.array(draws, int).reshape(len(rows), sampling.count).T, sampled
+
+    def _scores(self, measure: BestScore, rows: list[int]) -> Layer:
+        landed, sampled = self._landed(measure.outcomes, rows, (1 + len(rows)) * measure.targets / 10)
+        total = np.zeros(self.sites)
+        for view, floor in zip(measure.views, measure.floors, strict=True):
+            in_slot = landed.T[((landed >= 0) & (view.rows[landed] >= 0)).any(axis=0)]
+            total += reduce(np.maximum, map(view.of, in_slot), floor[None]).mean(axis=0)
+        return Layer("served", total / len(measure.views), sampled, len(measure.views))
+
+    def _deviations(self, measure: GaussianMeasure, rows: list[int], shown: Ints) -> Layer | None:
+        """The posterior standard deviation, from the readings that the objective allows each slot."""
+        outcomes, everything = measure.outcomes, measure.prior.size
+        cases = [(view, view.slot) for view in measure.views if view.slot is not None] or [
+            (measure.views[0], slot) for slot in range(everything // self.sites)
+        ]
+        cases = [
+            cases[at] for at in np.unique(np.linspace(0, len(cases) - 1, _MOST_SLOTS).round().astype(int))
+        ]
+        work = 1 + len(cases) * conditioning_work(len(rows) * outcomes.readings.shape[1], len(shown))
+        if work * (1 if outcomes.certain[rows].all() else 4) > 4 * EFFORT:
+            return None
+        landed, sampled = self._landed(outcomes, rows, work)
+        total = np.zeros(len(shown))
+        for points, noise in zip(*outcomes.unpack(landed), strict=True):
+            for view, slot in cases:
+                seen = (points >= 0) & (
+                    points < (everything if view.slot is None else (slot + 1) * self.sites)
+                )
+                total += _deviation(view, points[seen], noise[seen], slot * self.sites + shown)
+        values = np.full(self.sites, np.nan)
+        values[shown] = total / (len(landed) * len(cases))
+        return Layer("deviation", values, sampled, len(cases))
+
+
+def _deviation(view: View, points: Ints, noise: Floats, targets: Ints) -> Floats:
+    covariance = view.covariance
+    variances = covariance.diagonal()[targets]
+    if len(points):
+        factor = np.linalg.cholesky(
+            covariance.block(points, points) + np.diag(covariance.floored(points, noise))
+        )
+
+        def removed(run: slice) -> Floats:
+            links = covariance.block(points, targets[run])
+            return np.square(solve_triangular(factor, links, lower=True, check_finite=False)).sum(axis=0)
+
+        variances = variances - np.concatenate(on_cores(removed, blocks(len(targets), len(points))))
+    return np.sqrt(np.maximum(variances, 0))

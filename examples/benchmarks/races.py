@@ -1,0 +1,276 @@
+"""csdsl against peers and stated baselines, on inputs from a fresh seed. Prints one line for each race.
+
+python examples/benchmarks/races.py [NAME ...] [--seed N] [--shared FOLDER] [--sgptools PYTHON]
+
+The races on real data need FOLDER/specs and FOLDER/data. SGP-Tools needs an environment of its own.
+"""
+
+import argparse
+import secrets
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import baselines
+import numpy as np
+import pandas as pd
+from baselines import matern
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from timing import measure
+
+from csdsl.data.geometry import Coordinates
+
+PLAIN = {"polish": False, "certify": False}
+
+
+def race(title, ours, theirs, score=None, stage=None):
+    """With `stage`, the ratio is also given for that stage of csdsl's call alone."""
+    if ours is None or theirs is None:
+        return print(f"{title}: skipped", flush=True)
+    line = f"{title}: {theirs['seconds'] / ours['seconds']:,.1f}x ({ours['seconds']:.3g} s against {theirs['seconds']:.3g} s)"
+    if stage:
+        line += f"; {stage} alone {theirs['seconds'] / ours['stages'][stage]:,.1f}x"
+    if score:
+        line += f"; value {score(ours['picks']):.6g} against {score(theirs['picks']):.6g}"
+    print(f"{line}\n{details(ours)}", flush=True)
+
+
+def details(result):
+    stages = ", ".join(
+        f"{stage} {seconds:.3g}" for stage, seconds in result.get("stages", {}).items() if seconds
+    )
+    return f"    {result['megabytes']:,.0f} MB; {stages}"
+
+
+def removed(rows, picks, noise, demand):
+    """The demand-weighted variance that the picks remove, from their rows of the true covariance."""
+    return float(
+        (rows * np.linalg.solve(rows[:, picks] + noise * np.eye(len(picks)), rows)).sum(axis=0) @ demand
+    )
+
+
+def share_of(data):
+    places, demand = data["places"], data["demand"] / data["demand"].sum() / data["sd"] ** 2
+    return lambda picks: removed(
+        matern(cdist(places[picks], places), data["length"], data["sd"]), picks, data["noise"], demand
+    )
+
+
+def square(generator, count, side=1000.0, **keys):
+    places = generator.random((count, 2)) * side
+    return {
+        "places": places,
+        "demand": np.ones(count),
+        "length": 100.0,
+        "sd": 1.0,
+        "noise": 0.1,
+        "k": 100,
+    } | keys
+
+
+def in_metres(table):
+    return Coordinates(table[["lon", "lat"]].to_numpy(), True).positions()
+
+
+def dense(generator, _):
+    data = square(generator, 10_000)
+    data["matrix"] = matern(cdist(data["places"], data["places"]), data["length"])
+    ours = measure("entries", "dense", data)
+    race(
+        "Dense greedy, 10,000 sites / 100 float64 products",
+        ours,
+        measure("baselines", "products", data),
+        stage="search",
+    )
+    print(f"    the same picks as float64 greedy: {ours['picks'] == baselines.plain_greedy(data)}")
+
+
+def snapshots(generator, _):
+    data = square(generator, 10_000)
+    truth = matern(cdist(data["places"], data["places"]), data["length"])
+    data["snapshots"] = (
+        generator.normal(size=(200, len(truth))) @ np.linalg.cholesky(truth + 1e-6 * np.eye(len(truth))).T
+    )
+    sides = measure("entries", "snapshots", data, 5), measure("baselines", "pysensors", data, 5)
+    race("200 snapshots of 10,000 sites / PySensors", *sides, share_of(data), "search")
+
+
+def continuous(generator, arguments):
+    data = square(generator, 2_000, options={"certify": False})
+    unit = data | {"places": data["places"] / 1000, "length": 0.1}
+    sides = measure("entries", "mapped", data), measure("baselines", "sgptools", unit, 2, arguments.sgptools)
+    race("Matern, 2,000 sites, polished / SGP-Tools", *sides, share_of(data))
+
+
+def paper(generator, _):
+    roads = pd.read_csv(files("csdsl.models") / "roads.csv")
+    data = {
+        "places": in_metres(roads),
+        "demand": roads["flow"].to_numpy(float),
+        "length": 3e3,
+        "sd": 10.0,
+        "noise": 9.0,
+    }
+    data["places"] = (data["places"] - data["places"].mean(0)) @ np.linalg.svd(
+        data["places"] - data["places"].mean(0)
+    )[2][:2].T
+    starts = generator.integers(len(roads) - 40, size=(85, 3))
+    data["visits"] = np.column_stack(
+        [np.repeat(np.arange(85), 120), (starts[..., None] + np.arange(40)).ravel()]
+    )
+    chances = np.zeros((85, len(roads)))
+    np.add.at(chances, tuple(data["visits"].T), 1 / 120)
+    data |= {"k": 50, "samples": 185, "chances": chances, "options": PLAIN}
+    data["matrix"] = matern(cdist(data["places"], data["places"]), data["length"], data["sd"])
+    sides = measure("entries", "mapped", data, 5), measure("baselines", "literal", data)
+    race(
+        "534 sites, 85 drivers, 50 probes / the literal method, a part timed and scaled",
+        *sides,
+        stage="search",
+    )
+
+
+def facility(generator, _):
+    for count in (2_000, 10_000):
+        points = (
+            generator.normal(size=(count, 16))
+            + 2 * generator.normal(size=(30, 16))[generator.integers(30, size=count)]
+        )
+        data = {"matrix": np.corrcoef(points) ** 2, "k": 100}
+        peers = {name: measure("baselines", name, data, 2) for name in ("apricot", "submodlib")}
+        name = min(peers, key=lambda name: peers[name]["seconds"] if peers[name] else np.inf)
+        sides = measure("entries", "facility", data), peers[name]
+        race(
+            f"Facility location, {count:,} / {name}",
+            *sides,
+            lambda picks, s=data["matrix"]: s[picks].max(axis=0).mean(),
+        )
+
+
+def impact(generator, _):
+    """Spills drift east from 1,000 sources; harm grows with the distance to the sensor that detects them."""
+    sites, sources = generator.random((500, 2)), generator.random((1_000, 2))
+    undetected = generator.lognormal(7, 0.7, len(sources))
+    reach = cdist(sources + np.array([0.1, 0]), sites) < 0.2
+    data = {
+        "impacts": np.where(reach, undetected[:, None] * cdist(sources, sites) / 0.35, np.inf),
+        "undetected": undetected,
+        "k": 20,
+    }
+    theirs = measure("baselines", "chama", data, 1)
+
+    def mean_impact(picks):
+        return np.minimum(data["impacts"][:, picks].min(axis=1), undetected).mean()
+
+    for name, options in (
+        ("default", {}),
+        ("uncertified", {"certify": False}),
+        ("exact", {"solver": "exact"}),
+    ):
+        race(
+            f"Impact, 500 sites, {name} / Chama",
+            measure("entries", "impact", data | {"options": options}, 2),
+            theirs,
+            mean_impact,
+        )
+
+
+def startup(_, arguments):
+    ours = measure(
+        "entries", "command", {"arguments": ["solve", str(arguments.shared / "specs/seattle_loops.cs")]}, 7
+    )
+    race(
+        "csdsl solve seattle_loops.cs / import pysensors",
+        ours,
+        measure("baselines", "import_pysensors", {}, 7),
+    )
+
+
+def chicago_links(arguments):
+    links = pd.read_csv(arguments.shared / "data/net_chicago_regional/segments.csv.gz")
+    return {
+        "places": in_metres(links),
+        "demand": links["demand"].to_numpy(),
+        "length": 1e3,
+        "sd": 8.0,
+        "noise": 4.0,
+        "k": 500,
+    }
+
+
+def chicago(_, arguments):
+    data = chicago_links(arguments)
+    theirs, share = measure("baselines", "cut_kernel", data, 1), share_of(data)
+    for name, options in (("default", {}), ("plain greedy", PLAIN)):
+        ours = measure(
+            "entries",
+            "spec",
+            {"spec": str(arguments.shared / "specs/chicago_regional.cs"), "options": options},
+            1,
+        )
+        ours["picks"] = [link - 1 for link in ours["picks"]]
+        race(f"chicago_regional.cs, {name} / the cut-kernel method", ours, theirs, share)
+
+
+def vehicles(generator, arguments):
+    """2,000 made-up vehicles on the Chicago links, each seen at 60 places along a trip of its own."""
+    data = chicago_links(arguments)
+    places = data["places"] - data["places"].mean(axis=0)
+    data["places"] = places = places @ np.linalg.svd(places, full_matrices=False)[2][:2].T
+    starts = places[generator.choice(len(places), 2_000, p=data["demand"] / data["demand"].sum())]
+    trips = starts[:, None] + np.linspace(0, 1, 60)[:, None] * generator.normal(0, 8e3, (2_000, 1, 2))
+    visits = np.column_stack([np.repeat(np.arange(2_000), 60), KDTree(places).query(trips.reshape(-1, 2))[1]])
+    ours = measure("entries", "mapped", data | {"visits": visits, "k": 200}, 1)
+    print(
+        f"Chicago, 2,000 vehicles, 200 probes: {ours['seconds']:.3g} s, value {ours['value']:.4f}\n{details(ours)}"
+    )
+
+
+def million(generator, _):
+    for name, length, side in (
+        ("a site for each length squared", 100.0, 1e5),
+        ("a length of a tenth of the side", 1e4, 1e5),
+    ):
+        results = []
+        for count in (100_000, 1_000_000):
+            data = square(
+                generator,
+                count,
+                side * (count / 1e6) ** 0.5,
+                length=length,
+                demand=generator.lognormal(size=count),
+            )
+            results.append(ours := measure("entries", "mapped", data, 1))
+            print(
+                f"{count:,} sites, {name}: {ours['seconds']:.3g} s, value {ours['value']:.4g}\n{details(ours)}",
+                flush=True,
+            )
+        time, memory = (results[1][key] / results[0][key] for key in ("seconds", "megabytes"))
+        print(f"    ten times the sites at equal density: {time:.1f}x the time, {memory:.1f}x the memory")
+
+
+MADE_UP = (dense, snapshots, continuous, paper, facility, impact, million)
+REAL = (startup, chicago, vehicles)
+
+
+def main():
+    races = {function.__name__: function for function in MADE_UP + REAL}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {' '.join(races)}")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000))
+    parser.add_argument("--shared", type=Path, metavar="FOLDER")
+    parser.add_argument("--sgptools", default=sys.executable, metavar="PYTHON")
+    arguments = parser.parse_args()
+    print(f"seed {arguments.seed}")
+    for name in arguments.names or races:
+        if races[name] in REAL and not arguments.shared:
+            print(f"{name}: skipped without --shared")
+        else:
+            races[name](np.random.default_rng(arguments.seed), arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,8 @@
 """One pool's probes against every clause of its contracts."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,7 @@ from csdsl.audit.counting import check_count
 from csdsl.audit.findings import Breach, Unchecked
 from csdsl.audit.hours import check_hours
 from csdsl.audit.pay import prices
-from csdsl.audit.phrases import cite, counted, grouped
+from csdsl.audit.phrases import cite, counted, grouped, run_starts
 from csdsl.audit.places import check_uncertainty, check_zone
 from csdsl.audit.probes import Probes, Verdict
 from csdsl.data.terms import Term
@@ -18,8 +20,8 @@ from csdsl.ir import nodes as ir
 
 
 def check_consent(probes: Probes, term: Term) -> Verdict:
-    refused = probes.bound(term) & (term.values["condition"] == 0)[probes.owner]
-    return Verdict(refused, lambda _: "probed although the owner does not meet this condition")
+    refused = probes.bound(term) & probes.spread(term.values["condition"] == 0)
+    return Verdict(refused, "probed although the owner does not meet this condition")
 
 
 CHECKS: dict[type[ir.Clause], Callable[[Probes, Term], Verdict]] = {
@@ -34,6 +36,18 @@ CHECKS: dict[type[ir.Clause], Callable[[Probes, Term], Verdict]] = {
 }
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python's cycle collector would go over millions of row numbers again and again, doubling the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 @dataclass(frozen=True, eq=False)
 class Ledger:
     probes: Probes
@@ -44,19 +58,22 @@ class Ledger:
         """The marked probes that are the log's own, not the past's."""
         return np.zeros(len(self.probes), dtype=bool) if marks is None else marks & self.probes.new
 
+    @_without_collection()
     def breaches(self) -> list[Breach]:
         probes, setting = self.probes, self.probes.setting
         spec, terms, found = setting.workspace.spec, setting.terms, []
-        closed = self.flagged(terms.closed[probes.owner])
-        for owner, lines in grouped(probes.owner[closed], probes.lines[closed]):
+        closed = self.flagged(probes.spread(terms.closed))
+        for owner, lines in grouped(probes.owner[closed], probes.lines[closed]) if closed.any() else ():
             rule = cite(spec, terms.causes[owner] or setting.pool)
             found.append(rule.breach(terms.owners[owner], lines, f"probed although {terms.reasons[owner]}"))
         for term, verdict in zip(terms.clauses, self.verdicts, strict=True):
-            rule, broken = cite(spec, term.clause), np.flatnonzero(self.flagged(verdict.broken))
-            owners = probes.owner[broken]
-            firsts = broken[np.diff(owners, prepend=-1) != 0].tolist()
-            for first, (owner, lines) in zip(firsts, grouped(owners, probes.lines[broken]), strict=True):
-                found.append(rule.breach(terms.owners[owner], lines, verdict.describe(first)))
+            if not len(broken := np.flatnonzero(self.flagged(verdict.broken))):
+                continue
+            rule, owners, describe = cite(spec, term.clause), probes.owner[broken], verdict.describe
+            firsts = broken[run_starts(owners)]
+            messages = [describe] * len(firsts) if isinstance(describe, str) else describe(firsts)
+            for message, (owner, lines) in zip(messages, grouped(owners, probes.lines[broken]), strict=True):
+                found.append(rule.breach(terms.owners[owner], lines, message))
         return found
 
     def unchecked(self) -> list[Unchecked]:

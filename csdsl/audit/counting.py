@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from csdsl.arrays import Bools, Floats
+from csdsl.arrays import Bools, Floats, Ints
 from csdsl.audit.phrases import counted, duration
 from csdsl.audit.probes import Probes, Verdict
 from csdsl.data.terms import Term
 from csdsl.ir.nodes import Gap, Pay, Period, Quota
 
 _NO_TIME = "a time is missing"
-# Whole microseconds are exact in a float, so that a probe at a window's very end is outside it.
-_TICKS = 1e6
+# Times count to the microsecond. Rounding must not pull a probe at a window's very end inside it.
+_RESOLUTION = 5e-7
 
 
 def check_count(probes: Probes, term: Term) -> Verdict:
@@ -25,50 +25,56 @@ def check_count(probes: Probes, term: Term) -> Verdict:
     return _calendar(probes, term, term.values["limit"], clause.period)
 
 
-def lacks_times(probes: Probes) -> Bools:
-    """For each owner."""
-    return probes.per_owner(~probes.timed) > 0
-
-
 def _undecided(probes: Probes, term: Term, limit: Floats) -> Bools:
-    unsure = lacks_times(probes)
+    """Without times, a plan still keeps a limit that all of an owner's probes together stay under."""
+    unsure = probes.lacks_times & term.binds & ~term.blank
     if probes.setting.plan and not isinstance(term.clause, Pay):
-        unsure &= np.bincount(probes.owner, minlength=len(limit)) > limit
-    return unsure[probes.owner] & probes.bound(term)
+        unsure &= probes.sizes > limit
+    return probes.spread(unsure)
 
 
 def _calendar(probes: Probes, term: Term, limit: Floats, period: Period | None) -> Verdict:
-    groups = probes.periods(period)
-    sizes = np.bincount(groups)
-    broken = probes.bound(term) & (sizes[groups] > limit[probes.owner]) & (probes.timed if period else True)
+    groups, broken = probes.owner, probes.spread(term.binds & ~term.blank & (probes.sizes > limit))
+    if period and broken.any():
+        groups = probes.periods(period)
+        broken &= probes.timed & (np.bincount(groups)[groups] > probes.spread(limit))
 
-    def describe(probe: int) -> str:
-        stretch = f"in the calendar {period} of {probes.when(probe)}" if period else "in all"
-        return f"{counted(sizes[groups[probe]], 'probe')} {stretch}, over the {limit[probes.owner[probe]]:.0f} allowed"
+    def describe(firsts: Ints) -> list[str]:
+        sizes, limits = np.bincount(groups)[groups[firsts]].tolist(), limit[probes.owner[firsts]].tolist()
+        stretches = ["in all"] * len(firsts)
+        if period:
+            stretches = [f"in the calendar {period} of {time}" for time in probes.when(firsts)]
+        return [
+            f"{counted(size, 'probe')} {stretch}, over the {most:.0f} allowed"
+            for size, stretch, most in zip(sizes, stretches, limits, strict=True)
+        ]
 
     return Verdict(broken, describe, _undecided(probes, term, limit) if period else None, _NO_TIME)
 
 
 def _sliding(probes: Probes, term: Term, limit: Floats, window: Floats) -> Verdict:
     """A window is overfull just when some limit + 1 probes in a row span less than its length."""
-    count, owner, ticks = len(probes), probes.owner, np.rint(probes.times * _TICKS)
-    reach = np.where(term.binds & ~term.blank, np.minimum(limit, count), count).astype(np.int64)
-    ahead = np.arange(count) + reach[owner]
-    last = np.minimum(ahead, count - 1)
-    crowded = (
-        (ahead < count) & (owner[last] == owner) & (ticks[last] - ticks < np.rint(window * _TICKS)[owner])
+    count, places = len(probes), np.arange(len(probes))
+    last = places + probes.spread(
+        np.where(term.binds & ~term.blank, np.minimum(limit, count), count).astype(int)
     )
-    starts = np.flatnonzero(crowded)
-    edges = np.bincount(starts, minlength=count + 1) - np.bincount(last[starts] + 1, minlength=count + 1)
+    spans = probes.times.take(last, mode="clip") - probes.times
+    crowded = (spans < probes.spread(window - _RESOLUTION)) & (last < probes.spread(np.cumsum(probes.sizes)))
+    broken = np.maximum.accumulate(np.where(crowded, last, -1)) >= places if crowded.any() else crowded
 
-    def describe(probe: int) -> str:
-        allowed, length = int(limit[owner[probe]]), duration(window[owner[probe]])
-        start = max(0, probe - allowed)
-        start += int((crowded[start : probe + 1] & (last[start : probe + 1] >= probe)).argmax())
+    def describe(firsts: Ints) -> list[str]:
+        starts = np.flatnonzero(crowded)
+        starts = starts[np.searchsorted(last[starts], firsts)]
+        owners, times = probes.owner[firsts], probes.when(starts)
         if isinstance(term.clause, Gap):
-            apart = duration((ticks[start + 1] - ticks[start]) / _TICKS)
-            return f"probes {apart} apart from {probes.when(start)}, where {length} must pass"
-        return f"more than {counted(allowed, 'probe')} in the {length} from {probes.when(start)}"
+            gaps = zip(spans[starts].round(6).tolist(), times, window[owners].tolist(), strict=True)
+            return [
+                f"probes {duration(gap)} apart from {time}, under {duration(least)}"
+                for gap, time, least in gaps
+            ]
+        return [
+            f"more than {counted(most, 'probe')} in the {duration(length)} from {time}"
+            for most, length, time in zip(limit[owners].tolist(), window[owners].tolist(), times, strict=True)
+        ]
 
-    unknown = _undecided(probes, term, limit) & (window > 0)[owner]
-    return Verdict(np.cumsum(edges[:-1]) > 0, describe, unknown, _NO_TIME)
+    return Verdict(broken, describe, _undecided(probes, term, limit) & probes.spread(window > 0), _NO_TIME)

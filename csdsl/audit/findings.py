@@ -1,6 +1,6 @@
 """What an audit finds. These records are also the JSON of `csdsl validate`."""
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from csdsl.results import Record
 
@@ -11,7 +11,7 @@ class Breach(Record):
     owner: str | None
     clause: str
     line: int | None
-    rows: list[int]
+    rows: SkipValidation[list[int]]  # There may be millions.
     message: str
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints, blocks
-from csdsl.audit.probes import FIRST_WEEKDAY, Probes, Verdict
+from csdsl.audit.probes import FIRST_WEEKDAY, Probes, Verdict, day_of
 from csdsl.data.terms import Term
 from csdsl.data.times import DAY
 from csdsl.ir.nodes import Hours
@@ -14,8 +14,8 @@ def permits(term: Term, owners: Ints, local: Floats) -> Bools:
     clause = term.clause
     assert isinstance(clause, Hours)
     start, end = term.values["start"][owners], term.values["end"][owners]
-    days = np.floor(local / DAY)
-    clock, weekday = local - days * DAY, (days.astype(np.int64) + FIRST_WEEKDAY) % 7
+    days = day_of(local)
+    clock, weekday = local - days * DAY, (days + FIRST_WEEKDAY) % 7 if len(clause.days) < 7 else 0
     named = np.isin(np.arange(7), clause.days)
     # An owner's hours that end when they start could mean none or all: the reading that forbids is taken.
     overnight = end < start if clause.allowed else end <= start
@@ -32,10 +32,10 @@ def check_hours(probes: Probes, term: Term) -> Verdict:
         always = np.ones(len(term.binds), dtype=bool)
         for some in blocks(len(always), len(slots)):
             always[some] = permits(term, np.arange(some.start, some.stop)[:, None], slots).all(axis=1)
-        return Verdict(bound & ~always[probes.owner], lambda _: "a mounted device reads outside these hours")
+        return Verdict(bound & ~always[probes.owner], "a mounted device reads outside these hours")
     return Verdict(
         bound & known & ~permits(term, probes.owner, probes.local),
-        lambda probe: f"probed at {probes.when(probe)}, outside the hours allowed",
+        lambda firsts: [f"probed at {time}, outside the hours allowed" for time in probes.when(firsts)],
         bound & ~known,
         "a time is missing",
     )

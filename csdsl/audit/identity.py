@@ -59,8 +59,9 @@ def read_names(workspace: Workspace, log: Log) -> Names:
         if sensor is None:
             log.table.need("sensor", "owner")
     columns = (log.pool, sensor, log.owner)
-    of_row = np.zeros(len(log), dtype=np.int64)
-    for column in filter(None, columns):
+    first, *others = filter(None, columns)
+    of_row = first.codes % (len(first.names) + 1) if (first.codes < 0).any() else first.codes
+    for column in others:
         of_row = pd.factorize(of_row * (len(column.names) + 1) + column.codes + 1)[0]
     example = np.zeros(of_row.max(initial=-1) + 1, dtype=int)
     example[of_row] = np.arange(len(log))

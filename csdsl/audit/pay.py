@@ -3,7 +3,7 @@
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints, blocks
-from csdsl.audit.counting import lacks_times
+from csdsl.audit.phrases import run_starts
 from csdsl.audit.probes import Probes
 from csdsl.data.cells import quote
 from csdsl.data.terms import Term, Terms
@@ -74,26 +74,29 @@ def prices(probes: Probes) -> Floats:
     terms, found = probes.setting.terms, np.zeros(len(probes))
     for term in paying(terms):
         assert isinstance(term.clause, Pay)
-        hidden = term.doubtful | term.blank
-        if term.clause.period:
-            hidden = hidden | (term.binds & lacks_times(probes))
-        found[hidden[probes.owner]] = np.nan
-        groups, order = (
-            probes.periods(term.clause.period),
-            np.flatnonzero((term.binds & ~hidden)[probes.owner]),
-        )
-        by_time = (not probes.setting.plan) & ~lacks_times(probes)[probes.owner[order]]
-        order = order[np.argsort(2 * groups[order] + (probes.new[order] & ~by_time), kind="stable")]
-        owners, first = probes.owner[order], np.diff(groups[order], prepend=-1) != 0
-        places = np.arange(len(order))
-        counts = places - np.maximum.accumulate(places * first) + 1
+        hidden = term.doubtful | term.blank | (term.binds & probes.lacks_times & bool(term.clause.period))
+        found[probes.spread(hidden)] = np.nan
+        order = np.flatnonzero(probes.spread(term.binds & ~hidden))
+        after_past = probes.new & probes.spread(probes.lacks_times | probes.setting.plan)
+        keys = (2 * probes.periods(term.clause.period) + after_past)[order]
+        if (keys[1:] < keys[:-1]).any():
+            moved = np.argsort(keys, kind="stable")
+            order, keys = order[moved], keys[moved]
+        starts = np.flatnonzero(run_starts(keys >> 1))
+        owners = probes.owner[order]
+        counts = np.arange(1, len(order) + 1) - np.repeat(starts, np.diff(starts, append=len(order)))
         totals = term.pay(owners, counts)
-        before = np.where(first, 0, np.roll(totals, 1))
+        before = np.roll(totals, 1)
+        before[starts] = 0
+        steps = totals - before
         # Past what the clauses allow, which is a breach already, the curve may stop but takes nothing back.
-        wrong = _falls(totals, before)
-        agreed = wrong & (counts <= most_probes(terms, term)[owners])
-        _refuse(terms, term, owners[agreed], counts[agreed])
-        found[order] = np.where(wrong, 0, totals - before)
+        wrong = np.flatnonzero(~(steps >= 0))
+        agreed = _falls(totals[wrong], before[wrong]) & (
+            counts[wrong] <= most_probes(terms, term)[owners[wrong]]
+        )
+        _refuse(terms, term, owners[wrong[agreed]], counts[wrong[agreed]])
+        steps[wrong] = 0
+        found[order] = steps
     return found
 
 
@@ -105,8 +108,8 @@ def tidy(amount: float) -> float:
 def owed(probes: Probes, price: Floats) -> dict[str, float]:
     """For each owner who was probed and whom a clause pays a known amount."""
     terms = probes.setting.terms
-    totals = probes.per_owner(np.where(probes.new, price, 0))
-    paid = is_paid(terms) & (probes.per_owner(probes.new) > 0) & ~np.isnan(totals)
+    totals = np.bincount(probes.owner, np.where(probes.new, price, 0), len(terms.owners))
+    paid = is_paid(terms) & (probes.per_owner(~probes.new) < probes.sizes) & ~np.isnan(totals)
     return dict(zip(terms.owners[paid], totals[paid].tolist(), strict=True))
 
 

@@ -1,23 +1,26 @@
 """Amounts in words, and the rule that a finding cites."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.arrays import Ints
+from csdsl.arrays import Bools, Ints
 from csdsl.audit.findings import Breach, Unchecked
 from csdsl.ir.nodes import Contract, Node, Pool, Spec, Time
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
+@lru_cache(maxsize=4096)
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
 
 
+@lru_cache(maxsize=4096)
 def duration(seconds: float) -> str:
     for unit, size in _UNITS:
         if seconds >= size and seconds % size == 0:
@@ -49,8 +52,16 @@ def cite(spec: Spec, node: Node) -> Citation:
 
 def grouped(groups: Ints, lines: Ints) -> Iterator[tuple[int, list[int]]]:
     """Each group, from the lowest, with its lines in order. One finding for each keeps a bad log cheap."""
-    width = int(lines.max(initial=0)) + 1
-    groups, lines = np.divmod(np.sort(groups.astype(np.int64) * width + lines), width)
-    edges = np.flatnonzero(np.diff(groups, prepend=-1, append=-1)).tolist()
-    for start, stop in pairwise(edges):
-        yield int(groups[start]), lines[start:stop].tolist()
+    shift = int(lines.max(initial=0)).bit_length()
+    keys = groups.astype(np.int64) << shift | lines
+    keys.sort()
+    groups, lines = keys >> shift, keys & (1 << shift) - 1
+    starts = np.flatnonzero(run_starts(groups))
+    for group, (start, stop) in zip(
+        groups[starts].tolist(), pairwise([*starts.tolist(), len(keys)]), strict=True
+    ):
+        yield group, lines[start:stop].tolist()
+
+
+def run_starts(values: Ints) -> Bools:
+    return np.append(np.ones(min(1, len(values)), dtype=bool), values[1:] != values[:-1])

@@ -6,7 +6,7 @@ from csdsl.arrays import Bools, Floats, Ints
 from csdsl.audit.identity import kind_of
 from csdsl.audit.probes import Probes, Setting, Verdict
 from csdsl.data.cells import pick
-from csdsl.data.geometry import Coordinates
+from csdsl.data.geometry import METRES_PER_DEGREE, Coordinates
 from csdsl.data.terms import Term
 from csdsl.data.workspace import Workspace
 
@@ -22,9 +22,18 @@ def _site_places(workspace: Workspace, sites: Ints) -> Floats:
 
 
 def _inside(term: Term, owners: Ints, places: Floats) -> Bools:
-    found = ~np.isnan(places[:, 0] + places[:, 1])
-    if found.any():
-        found[found] = term.inside(owners[found], Coordinates(places[found], True))
+    lon, lat = places.T
+    found, unsure = np.zeros(len(places), dtype=bool), ~np.isnan(lon + lat)
+    if term.area is None:
+        # Two bounds on the distance spare most rows the trigonometry.
+        reach = (term.values["radius"] / METRES_PER_DEGREE)[owners]
+        north, east = lat - term.values["lat"][owners], lon - term.values["lon"][owners]
+        found = north**2 + east**2 < 0.99 * reach**2
+        undecided = ~found & (np.abs(north) < 2 * reach)
+        undecided[:: 1 + len(places) // 1000] = True  # A sample shows swapped coordinates.
+        unsure &= undecided
+    if unsure.any():
+        found[unsure] = term.inside(owners[unsure], Coordinates(places[unsure], True))
     return found
 
 
@@ -35,12 +44,12 @@ def _logged(setting: Setting, rows: Ints) -> tuple[Floats, Bools]:
     if log is None:
         return places, np.ones(len(rows), dtype=bool)
     if log.coordinates and log.coordinates.degrees:
-        places = log.coordinates.values[rows]
+        places = log.coordinates.values.take(rows, axis=0)
     lacking = np.isnan(places[:, 0])
     if lacking.any() and log.site and workspace.spec.sites:
         sites = pick(workspace.sites.index(log.site.names), log.site.codes[rows[lacking]], -1)
         places[lacking] = _site_places(workspace, sites)
-    return places, np.ones(len(rows), dtype=bool) if log.values is None else ~np.isnan(log.values[rows])
+    return places, np.ones(len(rows), dtype=bool) if log.values is None else ~np.isnan(log.values)[rows]
 
 
 def check_zone(probes: Probes, term: Term) -> Verdict:
@@ -65,9 +74,7 @@ def check_zone(probes: Probes, term: Term) -> Verdict:
         if setting.log and (inside & ~read).any():
             note = f"{setting.log.table.name} holds positions inside private zones, in rows with no reading."
             setting.workspace.notes.add(note)
-    return Verdict(
-        broken, lambda _: what, unknown, "a latitude and longitude, or a site with them, is missing"
-    )
+    return Verdict(broken, what, unknown, "a latitude and longitude, or a site with them, is missing")
 
 
 def check_uncertainty(probes: Probes, term: Term) -> Verdict:
@@ -80,7 +87,10 @@ def check_uncertainty(probes: Probes, term: Term) -> Verdict:
         bits[some] = _entropy(probes, some)
     return Verdict(
         bound & (bits < needed - _BITS_TOLERANCE),
-        lambda probe: f"{bits[probe]:.4g} bits of location uncertainty, under the {needed[probe]:g} promised",
+        lambda firsts: [
+            f"{found:.4g} bits of location uncertainty, under the {least:g} promised"
+            for found, least in zip(bits[firsts], needed[firsts], strict=True)
+        ],
         bound & np.isnan(bits),
         "nothing shows how uncertain a moving sensor's place was",
     )

@@ -1,13 +1,14 @@
 """One pool's probes together with its past, in the order in which clauses count them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
+from csdsl.audit.phrases import run_starts
 from csdsl.data.logs import Log
 from csdsl.data.terms import Term, Terms
 from csdsl.data.times import DAY
@@ -37,7 +38,7 @@ class Verdict(NamedTuple):
     """What one clause makes of each probe."""
 
     broken: Bools
-    describe: Callable[[int], str]  # from an owner's first broken probe
+    describe: str | Callable[[Ints], list[str]]  # a message for each owner, from their first broken probe
     unknown: Bools | None = None
     why: str = ""  # what the unknown ones lack
 
@@ -62,6 +63,7 @@ class Probes:
     times: Floats
     rows: Ints
     dated: bool  # False for a plan without slots: its probes are at one moment, called 0, of unknown date
+    _periods: dict[Period, Ints] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.owner)
@@ -76,7 +78,18 @@ class Probes:
 
     @cached_property
     def local(self) -> Floats:
-        return self.setting.workspace.clock.local(np.nan_to_num(self.times))
+        times = self.times if self.timed.all() else np.nan_to_num(self.times)
+        return self.setting.workspace.clock.local(times)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of probes of each owner."""
+        return np.diff(np.searchsorted(self.owner, np.arange(len(self.setting.terms.owners) + 1)))
+
+    @cached_property
+    def lacks_times(self) -> Bools:
+        """For each owner."""
+        return self.per_owner(~self.timed) > 0
 
     @cached_property
     def lines(self) -> Ints:
@@ -85,41 +98,69 @@ class Probes:
 
     def bound(self, term: Term) -> Bools:
         """The probes to which a clause applies with known values. The others fail closed, or are free of it."""
-        return (term.binds & ~term.blank)[self.owner]
+        return self.spread(term.binds & ~term.blank)
 
-    def per_owner(self, weights: Bools | Floats) -> np.ndarray:
-        return np.bincount(self.owner, weights, len(self.setting.terms.owners))
+    def spread(self, by_owner: np.ndarray) -> np.ndarray:
+        return np.repeat(by_owner, self.sizes)
 
-    def when(self, probe: int) -> str:
-        return self.setting.workspace.clock.text(self.times[probe]) if self.dated else "the plan's one slot"
+    def per_owner(self, marks: Bools) -> Ints:
+        return np.bincount(self.owner[marks], minlength=len(self.sizes))
+
+    def when(self, probes: Ints) -> list[str]:
+        text = self.setting.workspace.clock.text
+        return [text(time) if self.dated else "the plan's one slot" for time in self.times[probes].tolist()]
 
     def periods(self, period: Period | None) -> Ints:
         """A number from 0 for each owner's calendar period. An owner's blank times form one more."""
         if period is None or not len(self):
             return self.owner
-        days = np.floor(self.local / DAY).astype(np.int64)
-        if period == "month":
-            calendar = np.arange(days.min(), days.max() + 1).astype("datetime64[D]")
-            numbers = calendar.astype("datetime64[M]").astype(np.int64)[days - days.min()]
-        else:
-            numbers = (days + FIRST_WEEKDAY) // 7 if period == "week" else days
-        numbers = np.where(self.timed, numbers - numbers.min(), np.ptp(numbers) + 1)
-        keys = self.owner * (numbers.max() + 1) + numbers
-        if (np.diff(keys) < 0).any():  # Some zones have put their clocks back across midnight.
-            return np.unique(keys, return_inverse=True)[1]
-        return np.cumsum(np.diff(keys, prepend=keys[0]) != 0)
+        if period not in self._periods:
+            days = day_of(self.local)
+            calendar = np.arange(days.min(), days.max() + 1)
+            days -= calendar[0]
+            if period == "month":
+                calendar = calendar.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+            calendar = (calendar + FIRST_WEEKDAY) // 7 if period == "week" else calendar
+            keys = (calendar - calendar[0])[days]
+            keys[~self.timed] = len(calendar)
+            keys += self.owner * (len(calendar) + 1)
+            rising = (keys[1:] >= keys[:-1]).all()  # Some zones have put their clocks back across midnight.
+            self._periods[period] = (
+                np.cumsum(run_starts(keys)) - 1 if rising else np.unique(keys, return_inverse=True)[1]
+            )
+        return self._periods[period]
+
+
+def day_of(local: Floats) -> Ints:
+    return np.floor(local / DAY).astype(np.int64)
 
 
 def in_order(setting: Setting, new: Entries, past: Entries | None = None) -> Probes:
     undated = setting.plan and setting.workspace.clock.starts is None and bool(np.isnan(new.times).all())
+    if setting.plan:  # Ties go by sensor, so that prices do not depend on the order of the rows.
+        new = new.take(np.argsort(new.sensor, kind="stable"))
     entries = new if past is None else past.plus(new)
-    times = np.where(entries.rows == PAST, np.nan, 0.0) if undated else entries.times
-    # A plan's ties go by sensor, so that its prices do not depend on the order of its rows.
-    order = np.lexsort((entries.sensor, times)) if setting.plan else np.argsort(times, kind="stable")
-    # Narrow integers are sorted by radix, in linear time.
-    narrow = entries.owner.astype(np.min_scalar_type(len(setting.terms.owners)))
-    order = order[np.argsort(narrow[order], kind="stable")]
-    return Probes(setting, *entries._replace(times=times).take(order), dated=not undated)
+    if undated:
+        entries = entries._replace(times=np.where(entries.rows == PAST, np.nan, 0.0))
+    return Probes(setting, *_sorted(entries), dated=not undated)
+
+
+def _sorted(entries: Entries) -> Entries:
+    """Sorting integers that pack owner, rough time and place is several times as fast as `lexsort`."""
+    owner, times, count = entries.owner, entries.times, len(entries.owner)
+    if count and (span := np.ptp(times)) > 0:
+        shift = count.bit_length()
+        grain = min(52, 62 - shift - int(owner.max()).bit_length())
+        keys = ((times - times.min()) * ((2**grain - 1) / span)).astype(np.int64)
+        keys += owner.astype(np.int64) << grain
+        keys <<= shift
+        keys += np.arange(count)
+        keys.sort()
+        found = entries.take(keys & (1 << shift) - 1)
+        later = found.owner[1:] > found.owner[:-1]
+        if (later | (found.owner[1:] == found.owner[:-1]) & (found.times[1:] >= found.times[:-1])).all():
+            return found
+    return entries.take(np.lexsort((times, owner)))
 
 
 def times_of(log: Log) -> Floats:

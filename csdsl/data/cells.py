@@ -1,6 +1,7 @@
 """What the text of a cell means: ids that stay text, numbers as people spell them, and safe quoting."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ from csdsl.arrays import Bools, Floats, Ints
 Texts = NDArray[np.object_]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
-_BLANK_WORDS = ["", "na", "n/a", "nan", "nat", "null", "none", "-", "\u2013", "\u2014", "#n/a", "<na>", "\\n"]
+MISSING_WORDS = ["na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n"]
+_BLANK_WORDS = ["", "none", "-", "\u2013", "\u2014", *MISSING_WORDS]
 # 1,234 and 1.234 are a thousand to some and a fraction to others.
 _TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER = {
     ".": r"[+-]?(?:[1-9]\d{0,2}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][+-]?\d+)?",
     ",": r"[+-]?(?:[1-9]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][+-]?\d+)?",
 }
-_PLAIN_MARKS = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_PLAIN_MARKS = str.maketrans("\u2212\u2019", "-'")
 
 
 class Labels(NamedTuple):
@@ -52,19 +54,28 @@ def labels(values: pd.Series | np.ndarray) -> Labels:
     names = np.fromiter(map(spell, raw), dtype=object, count=len(raw))
     if (names == raw).all() and (names != "").all():
         return Labels(codes, names)
-    merged, names = pd.factorize(np.where(names == "", None, names))
+    names[names == ""] = None
+    merged, names = pd.factorize(names)
     return Labels(pick(merged, codes, -1), np.asarray(names, dtype=object))
 
 
 def spell(value: object) -> str:
     """A cell as text. Formats with types turn the id 17 into 17.0 as soon as its column has a gap."""
     if isinstance(value, str):
-        return value.strip()
+        # Accents and spaces have several encodings, which look the same to everybody.
+        return (
+            value if value.isascii() else unicodedata.normalize("NFC", value).replace("\u00a0", " ")
+        ).strip()
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return "" if value is None else str(value)
+
+
+def likeness(text: str) -> str:
+    """Equal for texts that a person would take for the same word."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def escape(text: str) -> str:
@@ -103,7 +114,7 @@ def parse_numbers(names: Texts, stated: str | None, likely: str | None) -> tuple
 
     The decimal mark is the `stated` one, else the one these texts show, else the one `likely` in their file.
     """
-    texts = pd.Series(names, dtype=str).str.translate(_PLAIN_MARKS)
+    texts = pd.Series(names, dtype=str).str.normalize("NFKC").str.translate(_PLAIN_MARKS)
     mark = stated or decimal_mark(texts) or likely
     two_ways = texts.str.fullmatch(_TWO_WAYS).to_numpy() & (mark is None)
     mark = mark or "."

@@ -29,7 +29,7 @@ class Clock:
         return np.floor((np.asarray(times) - self.starts[0]) / self.step + 1e-9).astype(int)
 
     def local(self, times: Floats) -> Floats:
-        """Wall-clock seconds since 1970 (UTC without a zone): `// DAY` is the date, `% DAY` the time of day."""
+        """Wall-clock seconds since 1970 (UTC without a zone); `% DAY` is the time of day."""
         return to_wall(np.asarray(times, dtype=float), self.zone)
 
     def times_of_day(self) -> Floats:

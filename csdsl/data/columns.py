@@ -7,7 +7,7 @@ _SPELLINGS = {
     "id": "id | siteid site stationid station | sensorid sensor nodeid node linkid segmentid detectorid",
     "site": "site | siteid stationid station | locationid nodeid node linkid segmentid",
     "sensor": "sensor | sensorid | deviceid device | vehicleid vehicle busid taxiid",
-    "owner": "owner | ownerid | userid driverid participantid volunteerid | user driver participant volunteer",
+    "owner": "owner | ownerid | userid driverid participantid volunteerid | user driver volunteer",
     "pool": "pool",
     "lat": "lat | latitude | latdeg latitudedeg",
     "lon": "lon | longitude lng long | londeg longitudedeg",

@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csdsl.arrays import Ints
+from csdsl.arrays import Ints, blocks
 from csdsl.data.cells import decimal_mark
 from csdsl.data.columns import ID_ROLES, fold, spellings
+from csdsl.data.limits import MOST_CELLS, MOST_COLUMNS, MOST_ROWS, check_unpacked
 from csdsl.data.sheet import Options, Sheet, column_names, find_header, reach, title_notes
 from csdsl.diagnostics import CsdslError, Span, error
 
-MOST_COLUMNS = 200_000
 _SAMPLE_ROWS = 60
 _SAMPLE_CELLS = 2000
+_WIDE = 30
+_GAPS = ["", "NA", "nan", "NaN"]
 
 
 def read_delimited(data: bytes, name: str, options: Options) -> Sheet:
@@ -32,6 +34,16 @@ def read_delimited(data: bytes, name: str, options: Options) -> Sheet:
     except (csv.Error, pd.errors.ParserError) as problem:
         hint = "Close the quotation mark, or name the separator with table(..., separator: ...)."
         raise error("bad-file", f"{name} has a quoted cell that never ends", hint, Span(name)) from problem
+
+
+def _count(data: bytes, character: str, start: int = 0) -> int:
+    """Several times as fast as `bytes.count`."""
+    view = np.frombuffer(data, np.uint8)[start:]
+    return sum(int(np.count_nonzero(view[part] == ord(character))) for part in blocks(len(view), 1))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.strip("-0123456789.,") == "" and cell != ""
 
 
 def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -51,7 +63,7 @@ def _sample(data: bytes, separator: str, count: int = _SAMPLE_ROWS) -> dict[int,
 
 
 def _separator(data: bytes) -> str:
-    """The one that cuts the most rows into the same number of cells. A comma loses ties: it may be decimal."""
+    """The one that cuts the most rows into equally many cells. A comma loses ties: it may be decimal."""
 
     def agreement(separator: str) -> int:
         try:
@@ -66,11 +78,12 @@ def _separator(data: bytes) -> str:
 
 
 def _read(data: bytes, name: str, options: Options) -> Sheet:
-    separator = {"tab": "\t", "\\t": "\t"}.get(options.get("separator", ""), options.get("separator"))
-    separator = separator or _separator(data)
-    if len(separator.encode()) != 1 or separator in '"\n\r' or options.get("decimal", ".") not in (".", ","):
-        hint = 'A separator is one character, such as ";" or "\\t"; a decimal mark is "." or ",".'
-        raise error("bad-value", f"the separator or decimal mark of {name} cannot be used", hint, Span(name))
+    newlines = _count(data, "\n")
+    check_unpacked(name, newlines, MOST_ROWS, "lines")
+    separator = options.get("separator") or _separator(data)
+    if not separator.isascii():
+        hint = 'Save the table with another, such as "," or ";".'
+        raise error("unsupported", f"the separator of {name} is no ASCII character", hint, Span(name))
     sample = _sample(data, separator, _SAMPLE_ROWS + int(options.get("header", 0)))
     top = find_header(sample, options, name)
     body = {line: row for line, row in sample.items() if line > top}
@@ -81,61 +94,73 @@ def _read(data: bytes, name: str, options: Options) -> Sheet:
     header = sample.get(top, [])
     named = reach(header) if top else len(body[first])
     width = max(named, *map(len, body.values()))
-    if width > MOST_COLUMNS:
-        message = f"{name} has more than {MOST_COLUMNS:,} columns"
-        raise error("past-limit", message, "Save it in long form: time, id, value.", Span(name))
+    check_unpacked(name, width, MOST_COLUMNS, "columns")
     columns = column_names(header, named, options, name)
 
     some = [cell.strip() for row in body.values() for cell in row[:_SAMPLE_CELLS]][:_SAMPLE_CELLS]
     shown = options.get("decimal") or decimal_mark(pd.Series(some, dtype=str))
+    quoted = b'"' in data
+    shown = shown or ("." if separator == "," and not quoted else None)
     mark = shown or ("," if separator == ";" else ".")
     stream = io.BytesIO(data)
     for _ in range(first - 1):
         stream.readline()
     start = stream.tell()
 
-    def parse(**settings: Any) -> pd.DataFrame:
+    def parse(gappy: set[int], **settings: Any) -> pd.DataFrame:
+        check_unpacked(name, newlines * width, MOST_CELLS, "cells")
         stream.seek(start)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
                 stream,
                 sep=separator,
+                decimal=mark,
                 names=range(width),
                 index_col=False,
                 keep_default_na=False,
-                na_values=[""],
+                na_values={k: _GAPS if k in gappy else [""] for k in range(width)} if gappy else [""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 **settings,
             )
 
-    # Letting pandas find the numbers is several times as fast as reading text. Ids must never be numbers.
+    # Letting pandas find the numbers is several times as fast as reading text. Ids that look like numbers
+    # would have to be read again, so they are text from the start.
     ids = spellings(*ID_ROLES) | {fold(options[role]) for role in ID_ROLES if role in options}
-    texts = {place: object for place, column in enumerate(columns) if fold(column) in ids}
+    texts = {
+        k: object
+        for k, cell in enumerate(body[first][:named])
+        if fold(columns[k]) in ids and _is_number(cell)
+    }
+    # Only in a wide table would a second look at each column with an NA take long.
+    gappy: set[int] = set()
+    if named > _WIDE and any(word.encode() in data for word in _GAPS[1:]):
+        gappy = {k for row in body.values() for k, cell in enumerate(row[:named]) if _is_number(cell)}
+        gappy -= {k for k in gappy if fold(columns[k]) in ids}
     try:
-        cells = parse(dtype=texts or None, decimal="." if mark == separator else mark)
+        cells = parse(gappy, dtype=texts or None)
     except pd.errors.ParserError:
         width = max(width, _survey(data, separator, first, named, name)[1])
-        cells = parse(dtype=texts or None, decimal="." if mark == separator else mark)
+        check_unpacked(name, width, MOST_COLUMNS, "columns")
+        cells = parse(gappy, dtype=texts or None)
 
     filled = np.ones(len(cells), dtype=bool)
     unfinished = cells[named - 1].isna().to_numpy()
     if unfinished.any():
-        filled[unfinished] = cells[unfinished].notna().any(axis=1)
-    lines = np.arange(first, first + len(cells))
+        filled = cells.notna().to_numpy().any(axis=1)
+    lines: Ints = np.arange(first, first + len(cells))
     # pandas pads short rows in silence, so the slow count runs unless the cheap ones rule them out.
-    quoted = b'"' in data
     whole = not (unfinished & filled).any() or (
-        not quoted and data.count(separator.encode(), start) == (width - 1) * len(cells)
+        not quoted and _count(data, separator, start) == (width - 1) * len(cells)
     )
-    one_line_each = not quoted or data.count(b"\n", start, -1) + 1 == len(cells)
+    one_line_each = not quoted or newlines + (not data.endswith(b"\n")) - (first - 1) == len(cells)
     if not (whole and one_line_each) or cells.iloc[:, named:].notna().any(axis=None):
         lines = _survey(data, separator, first, named, name)[0]
     kept = slice(None) if filled.all() else filled
 
     @cache
     def as_written(place: int) -> pd.Series:
-        return (cells if place in texts else parse(usecols=[place], dtype=object))[place][kept]
+        return (cells if place in texts else parse(set(), usecols=[place], dtype=object))[place][kept]
 
     notes = title_notes(sample, top, options, name)
     return Sheet(name, columns, cells[kept], lines[kept], "line", shown, as_written, notes=notes)
@@ -150,7 +175,7 @@ def _survey(data: bytes, separator: str, first: int, named: int, name: str) -> t
                 raise _ragged(name, line, len(row), named)
             lines.append(line)
             width = max(width, len(row))
-    return np.array(lines), min(width, MOST_COLUMNS)
+    return np.array(lines), width
 
 
 def _ragged(name: str, line: int, found: int, named: int) -> CsdslError:

@@ -7,10 +7,13 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.catalog.types import Type
-from csdsl.data.cells import Texts, labels, listing, lookup, pick, quote
+from csdsl.data.cells import MISSING_WORDS, Texts, labels, likeness, listing, lookup, pick, quote, spell
+from csdsl.data.columns import ID_ROLES, fold, spellings
+from csdsl.data.sheet import from_frame
 from csdsl.data.table import Table
 from csdsl.diagnostics import CsdslError, error
 from csdsl.ir.nodes import Binary, Call, Cell, Column, Constant, Expr, Items, OwnerCell, ProbeCount, Unary
@@ -42,6 +45,11 @@ class Joined(NamedTuple):
         used[self.rows] = True
         values = accessor(self.table if used[:-1].all() else self.table.take(used[:-1]))
         return pick(values, np.where(self.rows < 0, -1, np.cumsum(used)[self.rows] - 1), blank)
+
+
+def listed(ids: Texts) -> Joined:
+    """Ids as a column of their own."""
+    return Joined(Table(from_frame(pd.DataFrame({"id": ids}), "the ids")), "id", np.arange(len(ids)))
 
 
 def join(table: Table, column: str, keys: Texts, wanted: Texts) -> Joined:
@@ -91,7 +99,7 @@ class Scope:
         return replace(self, size=len(rows), resolve=resolve, counts=counts)
 
     def numbers(self, expr: Expr, blanks: bool = False) -> Floats:
-        """With `blanks`, NaN stands for a blank and for a result that is not finite; else these are errors."""
+        """With `blanks`, NaN stands for a blank or a result that is not finite; else these are errors."""
         values = self._numbers(expr)
         if not blanks and np.isnan(values).any():
             raise self._no_value(expr, int(np.isnan(values).argmax()))
@@ -125,8 +133,6 @@ class Scope:
             case ProbeCount() if self.counts is not None:
                 return self.counts.astype(float)
             case Cell() | OwnerCell() | Column():
-                if expr.type == Type.CLOCK:
-                    return self.clocks(expr)
                 joined = self.resolve(expr)
                 return joined.read(lambda table: table.numbers(joined.column, blanks=True), joined.absent)
             case Unary(operator="-"):
@@ -140,8 +146,6 @@ class Scope:
                 return self._apply(
                     function if function.nin == 1 else lambda *all: reduce(function, all), parts
                 )
-            case Unary() | Binary():
-                return self._truths(expr)
         raise error("wrong-type", f"this is {expr.type}, not a value of a row", "Use a column.", expr.span)
 
     def _apply(self, function: Callable[..., Floats], parts: Any) -> Floats:
@@ -153,9 +157,6 @@ class Scope:
 
     def _truths(self, expr: Expr) -> Floats:
         match expr:
-            case Cell() | OwnerCell() | Column():
-                joined = self.resolve(expr)
-                return joined.read(lambda table: table.truths(joined.column), np.nan)
             case Unary(operator="not"):
                 return 1 - self._truths(expr.operand)
             case Binary(operator="and"):
@@ -173,30 +174,32 @@ class Scope:
         )
 
     def _among(self, left: Expr, items: tuple[Expr, ...]) -> Floats:
-        texts = [item.value for item in items if isinstance(item, Constant) and item.type == Type.TEXT]
-        if len(texts) < len(items):
-            return reduce(_either, (self._compare("==", left, item) for item in items))
+        """A near miss, such as "Basic" for "basic", is unknown: a no would free an owner from a contract."""
+        texts = {spell(item.value) for item in items if isinstance(item, Constant) and item.type == Type.TEXT}
+        if not texts:
+            return reduce(_either, (self._compare("==", left, item) for item in items), np.zeros(self.size))
         codes, names = labels(self.text(left))
-        self._note_case(left, names, texts)
-        return pick(
-            (lookup(np.array(list(set(texts)), dtype=object), names) >= 0).astype(float), codes, np.nan
-        )
+        found = (lookup(np.array(list(texts), dtype=object), names) >= 0).astype(float)
+        if isinstance(left, Leaf) and fold(left.name) not in spellings(*ID_ROLES):
+            alike = {*map(likeness, texts), *MISSING_WORDS}
+            close = np.array([likeness(name) in alike for name in names], dtype=bool) & (found == 0)
+            if close.any():
+                found[close] = np.nan
+                note = f"{left.span}: `{left.name}` holds {listing(names[close])}, which"
+                self.resolve(left).table.notes.add(f"{note} counts as a blank: a near miss, or no value.")
+        return pick(found, codes, np.nan)
 
     def _compare(self, relation: str, left: Expr, right: Expr) -> Floats:
-        if relation in ("==", "!=") and isinstance(right, Constant) and right.type == Type.TEXT:
-            equal = self._among(left, (right,))
-            return equal if relation == "==" else 1 - equal
-        types = {left.type, right.type}
+        for column, text in ((left, right), (right, left)):
+            if relation in ("==", "!=") and isinstance(text, Constant) and text.type == Type.TEXT:
+                equal = self._among(column, (text,))
+                return equal if relation == "==" else 1 - equal
+        types, compare = {left.type, right.type}, _COMPARISONS[relation]
         if Type.TEXT in types or (types == {Type.CELL} and not self._numeric(left, right)):
-            first, second = self.text(left), self.text(right)
-            blank = (first == "") | (second == "")
-        else:
-            read = (
-                self._truths if Type.TRUTH in types else self.clocks if Type.CLOCK in types else self._numbers
-            )
-            first, second = read(left), read(right)  # type: ignore[assignment]
-            blank = np.isnan(first) | np.isnan(second)
-        return np.where(blank, np.nan, _COMPARISONS[relation](first, second).astype(float))
+            one, other = self.text(left), self.text(right)
+            return np.where((one == "") | (other == ""), np.nan, compare(one, other))
+        first, second = self._numbers(left), self._numbers(right)
+        return np.where(np.isnan(first + second), np.nan, compare(first, second))
 
     def _numeric(self, *columns: Expr) -> bool:
         try:
@@ -205,15 +208,6 @@ class Scope:
         except CsdslError:
             return False
         return True
-
-    def _note_case(self, left: Expr, names: Texts, texts: list[Any]) -> None:
-        folded = {text.casefold() for text in texts}
-        close = [name for name in names if name.casefold() in folded and name not in texts]
-        if close and isinstance(left, Leaf):
-            note = (
-                f"{left.span}: `{left.name}` holds {listing(close)}, which differs in letter case: no match."
-            )
-            self.resolve(left).table.notes.add(note)
 
     def _no_value(self, expr: Expr, row: int) -> CsdslError:
         for leaf in leaves(expr):

@@ -21,12 +21,11 @@ import pandas as pd
 from csdsl.data.cells import listing, spell
 from csdsl.data.delimited import read_delimited
 from csdsl.data.geojson import feature_sheet
+from csdsl.data.limits import MOST_BYTES, MOST_CELLS, check_unpacked
 from csdsl.data.sheet import Options, Sheet, column_names, find_header, from_frame, reach, title_notes
 from csdsl.diagnostics import CsdslError, Span, error, near_miss
 from csdsl.syntax.decoding import decode
 
-MOST_BYTES = 1 << 30
-MOST_CELLS = 200_000_000
 _PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 
@@ -45,12 +44,6 @@ def _damaged(path: str, kind: str) -> CsdslError:
     return error("bad-file", f"{path} is {kind}", hint, Span(path))
 
 
-def _limit(path: str, size: int, most: int, what: str) -> None:
-    if size > most:
-        message = f"{path} unpacks to more than {most:,} {what}"
-        raise error("past-limit", message, "Keep only the rows and columns that the model needs.", Span(path))
-
-
 def read_bytes(path: str, span: Span | None) -> bytes:
     """The content of a file, unpacked if it is compressed or a zip archive of one file."""
     try:
@@ -64,7 +57,7 @@ def read_bytes(path: str, span: Span | None) -> bytes:
                 return _drain(unpack(io.BytesIO(data)), path)
         if data.startswith(b"PK\x03\x04"):
             archive = zipfile.ZipFile(io.BytesIO(data))
-            _limit(path, sum(member.file_size for member in archive.infolist()), MOST_BYTES, "bytes")
+            check_unpacked(path, sum(member.file_size for member in archive.infolist()), MOST_BYTES, "bytes")
             members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
             if len(members) == 1:
                 return _drain(archive.open(members[0]), path)
@@ -74,12 +67,12 @@ def read_bytes(path: str, span: Span | None) -> bytes:
 
 
 def _drain(file: Any, path: str, expected: int = 0) -> bytes:
-    _limit(path, expected, MOST_BYTES, "bytes")
+    check_unpacked(path, expected, MOST_BYTES, "bytes")
     parts, size = [], 0
     while part := file.read(max(expected, 1 << 22)):
         parts.append(part)
         size += len(part)
-        _limit(path, size, MOST_BYTES, "bytes")
+        check_unpacked(path, size, MOST_BYTES, "bytes")
     return b"".join(parts)
 
 
@@ -111,7 +104,7 @@ def read_json(path: str, span: Span | None) -> Any:
 def read_sheet(path: str, options: Options, span: Span | None) -> Sheet:
     data = read_bytes(path, span)
     if data.startswith(b"PK\x03\x04"):
-        return _workbook(data, path, options)
+        return _without_totals(_workbook(data, path, options))
     if data.startswith(b"PAR1"):
         return _parquet(data, path)
     if data.startswith((b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"\x89HDF")):
@@ -119,7 +112,18 @@ def read_sheet(path: str, options: Options, span: Span | None) -> Sheet:
     data = _utf8(data, path, options.get("encoding"))
     if re.match(rb'\s*(\{\s*["}]|\[\s*[{\]])', data):
         return document_sheet(_json(data, path), path)
-    return read_delimited(data, path, options)
+    return _without_totals(read_delimited(data, path, options))
+
+
+def _without_totals(sheet: Sheet) -> Sheet:
+    """A last row of totals would pass for a site that outweighs all others."""
+    if len(sheet.lines) > 1 and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", spell(sheet.cells.iat[-1, 0])):
+        numbers = sheet.cells.apply(pd.to_numeric, errors="coerce")
+        last, above = numbers.iloc[-1].to_numpy(float), numbers.iloc[:-1].sum().to_numpy(float)
+        if np.isclose(last, above, rtol=1e-3).any():
+            span = Span(sheet.name, int(sheet.lines[-1]))
+            raise error("bad-file", f"{sheet.name} ends in a row of totals", "Delete that row.", span)
+    return sheet
 
 
 def document_sheet(document: Any, name: str) -> Sheet:
@@ -147,9 +151,9 @@ def _parquet(data: bytes, path: str) -> Sheet:
     try:
         file = parquet.ParquetFile(io.BytesIO(data))
         about = file.metadata
-        _limit(path, about.num_rows * about.num_columns, MOST_CELLS, "cells")
+        check_unpacked(path, about.num_rows * about.num_columns, MOST_CELLS, "cells")
         unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        _limit(path, unpacked, MOST_BYTES, "bytes")
+        check_unpacked(path, unpacked, MOST_BYTES, "bytes")
         frame = file.read().to_pandas(integer_object_nulls=True)
     except (arrow.ArrowException, OSError, ValueError) as problem:
         raise _damaged(path, "a damaged Parquet file") from problem
@@ -168,7 +172,7 @@ def _workbook(data: bytes, path: str, options: Options) -> Sheet:
         rows, size = {}, 0
         for line, cells in enumerate(pages[title].iter_rows() if title in pages else (), 1):
             size += len(cells)
-            _limit(path, size, MOST_CELLS, "cells")
+            check_unpacked(path, size, MOST_CELLS, "cells")
             if any(row := list(map(_displayed, cells))):
                 rows[line] = row
     except CsdslError:

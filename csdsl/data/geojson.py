@@ -40,7 +40,7 @@ def _features(document: Any, name: str) -> tuple[list[dict[str, Any]], np.ndarra
 
 
 def feature_sheet(document: Any, name: str) -> Sheet:
-    """The properties, with `lat` and `lon` from the geometry. A line stands at its middle and has `length_m`."""
+    """The properties, with `lat` and `lon` from the geometry. A line has its middle, and `length_m`."""
     import shapely
 
     features, shapes = _features(document, name)

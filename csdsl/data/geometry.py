@@ -38,6 +38,13 @@ class Coordinates:
         known = self.values[self.known]
         return np.median(known[:: 1 + len(known) // 1000], axis=0) if len(known) else np.full(2, np.nan)
 
+    def like_degrees(self) -> bool:
+        """As metres, these would all lie within a few steps of each other, yet well away from the origin."""
+        values = self.values[self.known]
+        if self.degrees or len(values) < 2 or degree_fault(values) or (values == values.round(1)).all():
+            return False
+        return bool(0 < np.ptp(values, axis=0).max() < min(20, np.abs(values).min(axis=0).max() / 2))
+
     def without_null_island(self) -> "Coordinates":
         """Receivers and geocoders write 0, 0 for no position. It shows when the rest lie far from there."""
         zero = (self.values[:, 0] == 0) & (self.values[:, 1] == 0)

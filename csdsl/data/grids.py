@@ -8,9 +8,8 @@ import pandas as pd
 
 from csdsl.arrays import Floats, Ints
 from csdsl.data.geometry import METRES_PER_DEGREE, Coordinates
+from csdsl.data.limits import MOST_SQUARES
 from csdsl.diagnostics import Span, error
-
-MOST_SQUARES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def _too_many(count: float, most: float, span: Span) -> None:
 
 
 def occupied(places: Coordinates, side: float, prefix: str, span: Span) -> tuple[pd.DataFrame, Ints]:
-    """The squares that hold a place, row by row from the south, with their `count`; and each place's square."""
+    """The squares that hold a place, from the south, with their `count`; and each place's square."""
     lattice, scaled = _lattice(places, side)
     columns, rows = np.floor(scaled.max(axis=0) + 1e-9) + 1
     _too_many(float(columns) * float(rows), 1e18, span)
@@ -76,7 +75,8 @@ def within(area: Any, side: float, prefix: str, span: Span) -> pd.DataFrame:
     import shapely
 
     west, south, east, north = area.bounds
-    corners = np.array([[west, south], [(west + east) / 2, (south + north) / 2], [east, north]])
+    # With places all along the diagonal, no width is taken for a crossing of the date line.
+    corners = np.linspace([west, south], [east, north], 721)
     lattice, scaled = _lattice(Coordinates(corners, True), side)
     squares = _all_squares(scaled.max(axis=0), span)
     inside = shapely.intersects_xy(area, lattice.corner + (squares + 0.5) * lattice.step)

@@ -8,7 +8,7 @@ import numpy as np
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.data.cells import Texts, listing, lookup, quote
 from csdsl.data.columns import fold
-from csdsl.data.files import MOST_CELLS
+from csdsl.data.limits import check_size
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error
@@ -47,8 +47,8 @@ def from_array(array: np.ndarray, sites: Sites, name: str, span: Span | None) ->
 
 
 def from_table(table: Table, sites: Sites) -> History:
-    key = table.find("site", "id", "sensor")
-    if key and lookup(sites.declared, [key])[0] < 0:
+    wide = (lookup(sites.declared, table.columns) >= 0).sum() >= min(2, len(sites.declared))
+    if not wide and (key := table.find("site", "id", "sensor")):
         return _long(table, sites, key)
     time = table.find("time")
     if time is None and table.columns[0] == "column 1":  # an index that was saved without a name
@@ -58,7 +58,7 @@ def from_table(table: Table, sites: Sites) -> History:
     if len(set(found[found >= 0])) < (found >= 0).sum():
         twice = sites.ids[np.bincount(found[found >= 0]).argmax()]
         raise error("duplicate", f"{table.name} has two columns for {quote(twice)}", "Keep one.", table.span)
-    _check_size(len(table), sites, table)
+    check_size(len(table) * len(sites), table.name, table.span)
     values = np.full((len(table), len(sites)), np.nan)
     values[:, found[found >= 0]] = table.block([names[k] for k in np.flatnonzero(found >= 0)], blanks=True)
     if time is None:
@@ -82,7 +82,7 @@ def _long(table: Table, sites: Sites, key: str) -> History:
     table, site = table.take(site >= 0), site[site >= 0]
     moments, real = _moments(table, time)
     times, snapshot = np.unique(moments, return_inverse=True)
-    _check_size(len(times), sites, table)
+    check_size(len(times) * len(sites), table.name, table.span)
     readings = table.numbers(value, blanks=True)
     known = ~np.isnan(readings)
     cell, size = (snapshot * len(sites) + site)[known], len(times) * len(sites)
@@ -100,12 +100,6 @@ def _moments(table: Table, column: str) -> tuple[Floats, bool]:
         table.notes.add(f"{table.name}: {quote(column)} holds plain numbers, which only order the rows.")
         return table.numbers(column), False
     return table.times(column), True
-
-
-def _check_size(snapshots: int, sites: Sites, table: Table) -> None:
-    if snapshots * len(sites) > 5 * MOST_CELLS:
-        message = f"{table.name} makes {snapshots:,} snapshots of {len(sites):,} sites"
-        raise error("too-large", message, "Round its times to a common step, or use fewer.", table.span)
 
 
 def _match(names: Texts, sites: Sites, table: Table, what: str) -> Ints:

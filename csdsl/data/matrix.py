@@ -18,7 +18,7 @@ def as_array(source: object, name: str, span: Span | None) -> np.ndarray | None:
         if isinstance(source, str) and source.lower().endswith(".npy"):
             array = np.asarray(np.load(source, mmap_mode="c", allow_pickle=False))
         elif isinstance(source, np.ma.MaskedArray):
-            array = source.astype(float).filled(np.nan)
+            array = np.ma.filled(source.astype(float), np.nan)
         elif isinstance(source, np.ndarray | list | tuple):
             array = np.asarray(source)
         else:
@@ -52,8 +52,8 @@ def from_table(table: Table, sites: Sites) -> Floats:
     if len(columns) != len(table):
         row_ids = table.text(table.find("id") or columns[0])
         columns = columns[columns != (table.find("id") or columns[0])]
-    elif table.sheet.row_ids is not None and set(table.sheet.row_ids) == set(columns):
-        row_ids = table.sheet.row_ids
+    elif table.sheet.row_ids is not None and set(index := labels(table.sheet.row_ids).text()) == set(columns):
+        row_ids = index
     else:
         row_ids = columns
     for ids, kind in ((columns, "column"), (row_ids, "row")):

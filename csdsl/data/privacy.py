@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from csdsl.arrays import Bools
-from csdsl.data.cells import Labels, labels, pick
+from csdsl.arrays import Bools, Ints
+from csdsl.data.cells import Labels, labels, lookup, pick
+from csdsl.data.columns import POSITION_ROLES, fold, spellings
 from csdsl.data.geometry import Coordinates
 from csdsl.data.logs import Log
+from csdsl.data.roster import sensor_column, sensors_and_owners
+from csdsl.data.table import Table
 from csdsl.data.terms import read_terms
 from csdsl.ir.nodes import Circle, Pool, Region, Spec
 
@@ -25,16 +29,40 @@ def pools_with_zones(spec: Spec) -> list[Pool]:
 
 
 def private_places(workspace: Workspace, pool: Pool, owners: Labels, places: Coordinates) -> Bools:
-    """A zone that may apply does; and all places are private for an owner whose zone, or name, is blank."""
-    private = owners.codes < 0
+    """A zone that may apply does; and all places are private for an owner whose zone is blank."""
+    private = np.zeros(len(owners.codes), dtype=bool)
     for term in read_terms(workspace, pool, owners.names, only=Circle | Region).clauses:
-        rows = np.flatnonzero(pick(term.binds | term.doubtful, owners.codes, False))
+        rows = np.flatnonzero((term.binds | term.doubtful)[owners.codes])
         private[rows] |= term.blank[owners.codes[rows]] | term.inside(owners.codes[rows], places[rows])
     return private
 
 
+def private_lines(workspace: Workspace, pool: Pool, traces: Table) -> Ints:
+    """The lines of a pool's traces that hold a private fix, or one that names nobody."""
+    named = traces.labels(sensor_column(traces), blanks=True).codes >= 0
+    rows = traces.take(named)
+    sensors, owners = sensors_and_owners(rows)
+    private = ~named
+    by_row = Labels(owners.codes[sensors.codes], owners.names)
+    private[named] = private_places(workspace, pool, by_row, rows.coordinates())
+    if private.any():
+        traces.notes.add(
+            f"{traces.name}: {private.sum():,} fixes are dropped for their owners' private zones."
+        )
+    return traces.lines[private]
+
+
+def hide(table: Table, traces: Table, lines: Ints) -> Table:
+    """A table of the same file as `traces`, with every position on these lines blank."""
+    names = spellings(*POSITION_ROLES, "site")
+    columns = {place for place, name in enumerate(table.columns) if fold(name) in names}
+    columns |= {traces.place(name) for name in (traces.position_columns() or ())[:2]} | table.private_columns
+    private = np.isin(table.sheet.lines, lines) | table.hidden
+    return replace(table, private=private, private_columns=frozenset(columns))
+
+
 def private_readings(workspace: Workspace, log: Log) -> Bools:
-    """The rows of a log whose position is in the zone of the owner that they name, or whose sensor they name."""
+    """The rows of a log that lie in the zone of the owner whom they name, or whose sensor they name."""
     private = np.zeros(len(log), dtype=bool)
     if log.coordinates is None or (log.owner is None and log.sensor is None):
         return private
@@ -49,7 +77,7 @@ def private_readings(workspace: Workspace, log: Log) -> Bools:
         stated = np.full(len(log), "") if log.pool is None else log.pool.text()
         rows = (who != "") & log.coordinates.known & ((stated == "") | (stated == pool.name))
         if log.pool is None and pool.availability:
-            rows &= np.isin(who, workspace.roster(pool.name).owners) | (len(workspace.spec.pools) == 1)
+            rows &= (lookup(workspace.roster(pool.name).owners, who) >= 0) | (len(workspace.spec.pools) == 1)
         private[rows] |= private_places(workspace, pool, labels(who[rows]), log.coordinates[rows])
     if private.any():
         workspace.notes.add(f"{log.table.name}: {private.sum():,} readings in private zones are not used.")

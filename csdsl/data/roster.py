@@ -13,10 +13,9 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Ints
 from csdsl.catalog.types import Type
 from csdsl.data import grids
-from csdsl.data.cells import Labels, Texts, labels, listing, lookup
+from csdsl.data.cells import Labels, Texts, labels, likeness, listing, lookup
 from csdsl.data.columns import fold
-from csdsl.data.expressions import Joined, Leaf, Scope, join
-from csdsl.data.sheet import from_frame
+from csdsl.data.expressions import Joined, Leaf, Scope, join, listed
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Call, Cell, Column, Constant, Expr, Items, OwnerCell, Pool
@@ -55,7 +54,7 @@ class Roster:
                 return self.workspace.join(leaf, self.sensors, owners)
             name = fold(leaf.name)
             if isinstance(leaf, Cell) and name in ("id", "sensor", "owner"):
-                return _listed(owners if name == "owner" else self.sensors, self.table)
+                return listed(owners if name == "owner" else self.sensors)
             theirs = self.pool.owners and self.workspace.table(self.pool.owners).has(name)
             if isinstance(leaf, OwnerCell) or (theirs and not self.table.has(name)):
                 return about_owners.resolve(leaf)
@@ -69,11 +68,6 @@ class Roster:
         return labels(self.scope.text(Cell(name=name, type=Type.CELL, span=span)))
 
 
-def _listed(ids: Texts, like: Table | None = None) -> Joined:
-    sheet = from_frame(pd.DataFrame({"id": ids}), f"the ids in {like.name}" if like else "the owners")
-    return Joined(Table(sheet, notes=like.notes) if like else Table(sheet), "id", np.arange(len(ids)))
-
-
 def owner_ids(table: Table) -> Texts:
     return table.ids("owner", "id", "sensor")
 
@@ -85,7 +79,7 @@ def owner_scope(workspace: Workspace, pool: Pool, owners: Texts) -> Scope:
         if isinstance(leaf, Column):
             return workspace.join(leaf, owners, owners)
         if fold(leaf.name) in ("id", "owner"):
-            return _listed(owners)
+            return listed(owners)
         table = workspace.table(pool.owners) if pool.owners else None
         if pool.availability and (table is None or not table.has(leaf.name)):
             roster = workspace.roster(pool.name)
@@ -152,6 +146,12 @@ def read_roster(workspace: Workspace, pool: Pool) -> Roster:
         site = workspace.sites.locate(table, table.need("site"))
         members = _membership(
             sensors.codes[site >= 0], site[site >= 0], len(sensors.names), len(workspace.sites)
+        )
+    if sites is None and len(
+        alike := pd.Series(owners.names).map(likeness).duplicated(keep=False).to_numpy().nonzero()[0]
+    ):
+        workspace.notes.add(
+            f"{table.name}: {listing(owners.names[alike])} look alike, but are different owners."
         )
     if call and pool.owners:
         known = workspace.table(pool.owners)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from csdsl.arrays import Ints
-from csdsl.data.cells import Texts, labels, spell
+from csdsl.data.cells import spell
 from csdsl.data.columns import ROLES, fold, spellings
 from csdsl.diagnostics import Span, error
 
@@ -26,7 +26,7 @@ class Sheet:
     unit: str = "line"  # what `lines` counts
     decimal: str | None = "."  # None when the file does not show it
     as_written: Callable[[int], pd.Series] | None = None  # the text of a column that was read as numbers
-    row_ids: Texts | None = None  # the ids that serve when there is no id column
+    row_ids: np.ndarray | None = None  # the labels that serve when there is no id column
     part: str = ""  # the worksheet
     notes: tuple[str, ...] = ()
 
@@ -36,7 +36,7 @@ def column_names(header: list[str], width: int, options: Options, name: str) -> 
     if given and len(given) != width:
         message = f"{name} has {width} columns, and `columns:` names {len(given)}"
         raise error("bad-file", message, "Give one name for each column.", Span(name))
-    names = [cell.strip() for cell in given or header][:width]
+    names = [spell(cell) for cell in given or header][:width]
     return [cell or f"column {place + 1}" for place, cell in enumerate(names + [""] * (width - len(names)))]
 
 
@@ -59,16 +59,19 @@ def find_header(rows: Mapping[int, list[str]], options: Options, name: str) -> i
     usual |= {fold(options[role]) for role in ROLES if role in options}
     later = sorted(map(reach, list(rows.values())[len(rows) // 2 :]))
     width = later[len(later) // 2]
-    fallback = None
+    first_full = first_known = None
     for line, row in list(rows.items())[:30]:
         known = sum(fold(cell) in usual for cell in row)
-        full = reach(row) >= width and sum(bool(cell.strip()) for cell in row) >= min(2, width - 1)
-        if known >= 2 or (known and full):
+        filled = sum(bool(cell.strip()) for cell in row)
+        full = reach(row) >= width and filled >= min(2, width - 1)
+        # A title can fill a narrow table; in a wide one, a usual name under a full row is data.
+        if known >= 2 or (known and full and (first_full is None or width <= 2)):
             return line
-        if full and fallback and any(re.fullmatch(r"[-+\d.,]+", cell.strip()) for cell in row):
+        if full and first_full and any(re.fullmatch(r"[-+\d.,]+", cell.strip()) for cell in row):
             break  # The data has begun.
-        fallback = fallback or (line if full else None)
-    return fallback or next(iter(rows))
+        first_known = first_known or (line if known and filled > 1 and not first_full else None)
+        first_full = first_full or (line if full else None)
+    return first_known or first_full or next(iter(rows))
 
 
 def title_notes(rows: Mapping[int, list[str]], header: int, options: Options, name: str) -> tuple[str, ...]:
@@ -85,7 +88,7 @@ def from_frame(frame: pd.DataFrame, name: str, unit: str = "row") -> Sheet:
     elif isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame.columns:
         frame = frame.reset_index(names="time")
     else:
-        row_ids = labels(frame.index.to_flat_index().to_numpy()).text()
+        row_ids = frame.index.to_flat_index().to_numpy()
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)
     columns = [spell(column) for column in frame.columns]
     return Sheet(name, columns, cells, np.arange(1, len(frame) + 1), unit, row_ids=row_ids)

@@ -85,12 +85,10 @@ class Sites:
         if len(lacking := which[~found.known]):
             table, row = self.origin(lacking[0])
             message = f"this needs coordinates, and {table.name} has none for {listing(self.ids[lacking])}"
-            hint = (
-                "Fill them in, or leave those sites out, as in `where lat >= -90`."
-                if table.position_columns()
-                else f"Add lat and lon, or x and y in metres, or name them with table(..., lat: ..., lon: ...). "
-                f"Its columns are {listing(table.columns, 12)}."
-            )
+            hint = "Fill them in, or leave those sites out, as in `where lat >= -90`."
+            if not table.position_columns():
+                hint = f"Its columns are {listing(table.columns, 12)}. Add lat and lon, or x and y in metres"
+                hint += ", or name them with table(..., lat: ..., lon: ...)."
             raise error("bad-coordinates", message, hint, span, [table.at(row)])
         return found
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.data.cells import Labels, Texts, labels, listing, means_blank, parse_numbers, pick, quote
-from csdsl.data.columns import POSITION_ROLES, ROLES, fold, spellings
+from csdsl.data.cells import Labels, Texts, labels, means_blank, parse_numbers, pick, quote
+from csdsl.data.columns import POSITION_ROLES, fold
 from csdsl.data.geometry import Coordinates, degree_fault
-from csdsl.data.sheet import Options, Sheet
+from csdsl.data.header import Header
 from csdsl.data.times import Unreadable, from_wall, parse_clocks, parse_times
-from csdsl.diagnostics import CsdslError, Span, error, near_miss
+from csdsl.diagnostics import CsdslError, Span, error
 
 _TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
     ("no", "n", "false", "f", "0"), 0.0
@@ -29,15 +29,12 @@ class Notes(list[str]):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Header):
     """Accessors take a column as `find`, `need` or `column` returns it: `table.numbers(table.need("p"))`.
 
     A blank is an error unless `blanks` is set; then it is "" in text, -1 in codes and NaN in numbers.
     """
 
-    sheet: Sheet
-    options: Options = field(default_factory=dict)
-    span: Span | None = None  # where the spec names the table
     zone: str | None = None  # of times without an offset
     notes: Notes = field(default_factory=Notes)
     rows: Ints | None = None  # of the sheet; None for all
@@ -46,14 +43,6 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.sheet.lines if self.rows is None else self.rows)
-
-    @property
-    def name(self) -> str:
-        return self.sheet.name
-
-    @property
-    def columns(self) -> list[str]:
-        return self.sheet.columns
 
     @cached_property
     def lines(self) -> Ints:
@@ -79,76 +68,6 @@ class Table:
     def _mine(self, values: np.ndarray) -> np.ndarray:
         return values if self.rows is None else values[self.rows]
 
-    # Columns
-
-    @cached_property
-    def _by_fold(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.columns):
-            places.setdefault(fold(name), []).append(place)
-        return places
-
-    def has(self, name: str) -> bool:
-        return fold(name) in self._by_fold
-
-    def column(self, name: str, span: Span | None = None) -> str:
-        """The column that the user calls `name`."""
-        return self.columns[self.place(name, span)]
-
-    def place(self, name: str, span: Span | None = None) -> int:
-        alike = self._by_fold.get(fold(name), [])
-        places = [place for place in alike if self.columns[place] == name] or alike
-        if len(places) > 1:
-            hint = "Rename one, or name all columns with table(..., header: 1, columns: [...])."
-            raise error("ambiguous", f"{self.name} has two columns {quote(name)}", hint, Span(self.name))
-        if not places:
-            close = near_miss(name, self.columns)
-            raise self._lacks(f"`{name}`", f"Did you mean {quote(close)}?" if close else "", span)
-        return places[0]
-
-    def find(self, *roles: str) -> str | None:
-        """The column of the first of these roles that the table has. One named in `table(...)` goes first."""
-        for role in roles:
-            if role in self.options:
-                return self.column(self.options[role])
-        taken = {fold(self.options[role]) for role in POSITION_ROLES if role in self.options}
-        for role in roles:
-            for group in ROLES[role]:
-                found = [self.column(name) for name in group if name in self._by_fold and name not in taken]
-                if len(found) > 1:
-                    message = f"the columns {listing(found)} of {self.name} could each be its `{role}`"
-                    hint = f"Choose one with table(..., {role}: {quote(found[0])})."
-                    raise error("ambiguous", message, hint, self.span or Span(self.name))
-                if found:
-                    return found[0]
-        return None
-
-    def need(self, *roles: str) -> str:
-        if column := self.find(*roles):
-            return column
-        close = next(
-            filter(None, (near_miss(word, self.columns) for word in sorted(spellings(*roles)))), None
-        )
-        hint = f"Name it with table(..., {roles[0]}: {quote(close or '...')})."
-        raise self._lacks(f"for `{roles[0]}`", hint)
-
-    def value_column(self, *others: str | None) -> str:
-        """The `value` column, else the only one besides `others`."""
-        rest = [column for column in self.columns if column not in others]
-        return self.find("value") or (rest[0] if len(rest) == 1 else self.need("value"))
-
-    def _lacks(self, what: str, hint: str, span: Span | None = None) -> CsdslError:
-        span = span or self.span or Span(self.name)
-        usual = any(name in self._by_fold for name in spellings(*ROLES) if len(name) > 1)
-        if not usual and any(re.fullmatch(r"[-+]?\d[-\d.,:/ TZ+]*", name) for name in self.columns):
-            hint = f'If its first line is data, say table(..., header: 0, columns: ["id", ...]). {hint}'
-            message = f"{self.name} has no column {what}, and seems to have no header"
-            return error("ambiguous", message, hint.strip(), span)
-        if len(self.columns) == 1:
-            hint += " If that is several columns, name their separator with table(..., separator: ...)."
-        hint = f"Its columns are {listing(self.columns, 12)}. {hint.strip()}"
-        return error("unknown-column", f"{self.name} has no column {what}", hint.strip(), span)
-
     # Errors
 
     def at(self, row: int) -> Span:
@@ -160,7 +79,7 @@ class Table:
     def fault(self, row: int, column: str, problem: str, hint: str, code: str = "bad-cell") -> CsdslError:
         """An error about one cell. It quotes the cell unless that may be part of a position."""
         text = self.take(np.array([row])).text(column, blanks=True)[0]
-        position = re.search("lat|lon|lng|home|^[xy]m?$|ing$", fold(column)) and fold(column) != "reading"
+        position = re.search("lat|lon|lng|home|^[xy]m?$|easting|northing", fold(column))
         secret = position or column in map(self.options.get, POSITION_ROLES)
         subject = quote(text) if text and not secret else "the cell"
         message = f"{self.where(row)}, column {quote(column)}: {subject} {problem}"
@@ -208,7 +127,7 @@ class Table:
         """Each row's id, for joining. Rows from Python or GeoJSON that have none go by their number."""
         roles = roles or ("id",)
         if self.sheet.row_ids is not None and not self.find(*roles):
-            return self._mine(self.sheet.row_ids)
+            return labels(self._mine(self.sheet.row_ids)).text()
         return self.text(self.need(*roles), blanks=True)
 
     def ids(self, *roles: str) -> Texts:
@@ -220,7 +139,7 @@ class Table:
             row = int(pd.Series(found.codes).duplicated().argmax())
             first = int(np.argmax(found.codes == found.codes[row]))
             message = f"{self.where(row)} repeats the id {quote(found.text()[row])} of {self.where(first)}"
-            hint = f"Keep one row for each, or choose another column than {column or 'the index'} with `id:`."
+            hint = f"Keep one row for each, or name another column with table(..., {roles[0]}: ...)."
             raise error("duplicate", message, hint, self.at(row), [self.at(first)])
         return found.names
 
@@ -280,7 +199,7 @@ class Table:
         return bool(np.isfinite(parse_clocks(first)).any())
 
     def times(self, column: str, blanks: bool = False, strict: bool = False) -> Floats:
-        """Unix seconds. With `strict`, a local time that a change of the clocks skips or repeats is an error."""
+        """Unix seconds. With `strict`, a local time that the clocks skip or repeat is an error."""
         dates = self.options.get("dates")
         date = self.find("date")
         split = date not in (None, column) and self.holds_clocks(column)
@@ -308,15 +227,6 @@ class Table:
             self.notes.add(f"The time on {place} {problem}; such times keep the offset from before.")
         return np.where(local, unix, seconds)
 
-    def position_columns(self) -> tuple[str, str, bool] | None:
-        """The columns for east and north, and whether they are degrees."""
-        planar = "x" in self.options or "y" in self.options
-        if not planar and (self.find("lat") or self.find("lon")):
-            return self.need("lon"), self.need("lat"), True
-        return (
-            (self.need("x"), self.need("y"), False) if planar or (self.find("x") and self.find("y")) else None
-        )
-
     def coordinates(self) -> Coordinates:
         """NaN where a row has no position. No message shows a coordinate."""
         east, north, degrees = self.position_columns() or (self.need("lat"), self.need("lon"), True)
@@ -327,17 +237,10 @@ class Table:
             message = f"the coordinates on {self.where(fault[0])} cannot be used: {fault[1]}"
             hint = "Name the right columns with table(..., lat: ..., lon: ...), or with x: and y: for metres."
             raise error("bad-coordinates", message, hint, self.at(fault[0]))
-        if not degrees and "x" not in self.options and _like_degrees(values[found.known]):
+        if "x" not in self.options and found.like_degrees():
             hint = f'Say table(..., lon: "{east}", lat: "{north}"), or x: "{east}", y: "{north}" for metres.'
             raise error("ambiguous", f"x and y of {self.name} look like degrees", hint, self.span)
         cleaned = found.without_null_island()
         if cleaned is not found:
             self.notes.add(f"{self.name}: latitude 0, longitude 0 is taken to mean no position.")
         return cleaned
-
-
-def _like_degrees(values: Floats) -> bool:
-    """As metres, these would all lie within a few steps of each other, yet well away from the origin."""
-    if len(values) < 2 or degree_fault(values) or (values == values.round(1)).all():
-        return False
-    return bool(0 < np.ptp(values, axis=0).max() < min(20, np.abs(values).min(axis=0).max() / 2))

@@ -1,4 +1,4 @@
-"""Contracts resolved for a list of owners: who is bound by what, with which values. Nothing is counted here."""
+"""Contracts resolved for a list of owners: who is bound by what, with which values. Nothing is counted."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from csdsl.data.cells import Texts, lookup, quote
 from csdsl.data.expressions import Scope, leaves
 from csdsl.data.geometry import Coordinates, check_comparable, degree_fault
 from csdsl.data.roster import owner_scope
+from csdsl.data.times import DAY
 from csdsl.diagnostics import error
 from csdsl.ir import nodes
 from csdsl.ir.nodes import Circle, Clause, Consent, Contract, Hours, Items, Pay, Region
@@ -44,7 +45,7 @@ class Term:
         return len(self.clause.curve.items) if isinstance(self.clause.curve, Items) else np.inf
 
     def pay(self, owners: Ints, counts: Ints) -> Floats:
-        """A Pay clause's totals, with the arguments broadcast: 0 for no probe, NaN past `cap` or for no value."""
+        """A Pay clause's totals, broadcast: 0 for no probe, NaN past `cap` or for no value."""
         assert isinstance(self.clause, Pay)
         owners, counts = np.broadcast_arrays(owners, counts)
         curve, flat = self.clause.curve, counts.ravel()
@@ -87,7 +88,7 @@ class Terms:
 
     @property
     def closed(self) -> Bools:
-        """Owners who must never be probed because their terms are not known. A plain `no` is not among them."""
+        """Owners who must never be probed because their terms are unknown. A plain `no` is known."""
         return np.asarray(self.reasons != "")
 
     @property
@@ -107,7 +108,7 @@ def read_terms(workspace: Workspace, pool: nodes.Pool, owners: Texts, only: Any 
     def close(who: Bools, reason: str, cause: Contract | Clause | None) -> None:
         fresh = who & (reasons == "")
         reasons[fresh] = reason
-        causes[fresh] = _boxed(cause)
+        causes[fresh] = np.fromiter([cause], dtype=object)  # NumPy would iterate over a bare node.
 
     matches, clauses = {}, []
     for contract in contracts:
@@ -132,17 +133,14 @@ def read_terms(workspace: Workspace, pool: nodes.Pool, owners: Texts, only: Any 
     return Terms(owners, matches, clauses, reasons, causes)
 
 
-def _boxed(value: object) -> np.ndarray:
-    """NumPy would iterate over a node's fields."""
-    box = np.empty(1, dtype=object)
-    box[0] = value
-    return box
-
-
 def _values(clause: Clause, scope: Scope, owners: Texts) -> dict[str, Floats]:
     match clause:
         case Hours():
-            return {"start": scope.clocks(clause.start), "end": scope.clocks(clause.end)}
+            start, end = scope.clocks(clause.start), scope.clocks(clause.end)
+            if (wrong := (start == end) | (start == DAY)).any():
+                message = f"the hours of the owner {quote(owners[wrong][0])} start at their end or at 24:00"
+                raise error("bad-value", message, "For a whole day, write 00:00 and 24:00.", clause.span)
+            return {"start": start, "end": end}
         case Consent():
             yes, unknown = scope.condition(clause.condition)
             return {"condition": np.where(unknown, np.nan, yes)}

@@ -16,6 +16,7 @@ _STAMP = (
     r"(?P<clock>\d{1,2}(?::\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\s*[ap]\.?m\.?))\s*"
     r"(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?)?(?P<year>\s\d{4})?)?$"
 )
+_OFFSET = "(?:Z|[+-][0-9][0-9]:?[0-9][0-9])$"
 _SHORT_DATE = r"^(\d\d?)([./-])\s?(\d\d?)[./-]\s?(\d{4}|\d\d)\.?$"
 _NAMED_DATES = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _UNIX_UNITS = {"unix seconds": 1.0, "unix milliseconds": 1e3}
@@ -67,13 +68,11 @@ def _plain_iso(column: pd.Series) -> Stamps | None:
         # pandas would also read "now", and a bare year or month.
         if column.str.len().min() < len("2026-03-02"):
             return None
-        try:
+        if not re.search(_OFFSET, first) or first.endswith("Z"):
             return _stamps(pd.to_datetime(column, format="ISO8601", cache=False))
-        except ValueError:
-            offsets = column.str.contains(r":\d\d(?:\.\d+)?\s?(?:Z|[+-]\d\d:?\d\d)$", na=True).all()
-            return (
-                _stamps(pd.to_datetime(column, format="ISO8601", utc=True, cache=False)) if offsets else None
-            )
+        if not column.str.contains(_OFFSET, na=True).all():
+            return None
+        return _stamps(pd.to_datetime(column, format="ISO8601", utc=True, cache=False))
     except (ValueError, TypeError):
         return None
 
@@ -109,7 +108,11 @@ def _from_texts(names: Texts, dates: str | None) -> Stamps:
     if dates and "%" in dates:
         try:
             zoned = "%z" in dates.lower()
-            stamps = _stamps(pd.to_datetime(texts, format=dates, errors="coerce", utc=zoned))
+            stamps = _stamps(
+                pd.to_datetime(
+                    texts.mask(texts.isin(["now", "today"])), format=dates, errors="coerce", utc=zoned
+                )
+            )
         except (ValueError, re.error):
             stamps = Stamps(np.full(len(texts), np.nan), blank)
     elif (
@@ -158,7 +161,7 @@ def _days(names: Texts, dates: str | None) -> Floats:
     order = "%m %d" if dates == "month first" else "%d %m"
     seconds = np.full(len(texts), np.nan)
     for layout in ("%Y %m %d", f"{order} %Y", f"{order} %y", *_NAMED_DATES):
-        fits = words.where(first.notna() == layout.startswith(order))
+        fits = words.where(words.str.contains(r"\d") & (first.notna() == layout.startswith(order)))
         read = _stamps(pd.to_datetime(fits, format=layout, errors="coerce")).seconds
         seconds = np.where(np.isnan(seconds), read, seconds)
     return seconds

@@ -7,11 +7,12 @@ from scipy.sparse import csr_array, diags_array
 
 from csdsl.arrays import Bools, Ints
 from csdsl.data.cells import quote
+from csdsl.data.limits import check_size
 from csdsl.data.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Call, Clause, Pool
-from csdsl.population.schedule import check_size, schedule
+from csdsl.population.schedule import schedule
 from csdsl.population.silence import inside_zones, silenced, silent
 from csdsl.population.traces import Holds, read_holds
 

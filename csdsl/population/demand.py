@@ -9,11 +9,12 @@ from csdsl.arrays import Floats, Ints
 from csdsl.catalog.types import Type
 from csdsl.data.cells import quote
 from csdsl.data.geometry import check_comparable
+from csdsl.data.limits import check_size
 from csdsl.data.table import Table
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Call, Expr
-from csdsl.population.schedule import Schedule, check_size, schedule
+from csdsl.population.schedule import Schedule, schedule
 from csdsl.population.trips import trip_flows
 
 # At six bandwidths a Gaussian is down to 1.5e-8 of its peak.

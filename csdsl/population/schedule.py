@@ -7,11 +7,10 @@ from scipy.sparse import csr_array, diags_array
 
 from csdsl.arrays import Floats, Ints
 from csdsl.data.clock import Clock
+from csdsl.data.limits import check_size
 from csdsl.data.table import Table
 from csdsl.data.times import DAY
-from csdsl.diagnostics import Span, error
-
-MOST_ENTRIES = 200_000_000
+from csdsl.diagnostics import Span
 
 
 class Schedule(NamedTuple):
@@ -22,12 +21,6 @@ class Schedule(NamedTuple):
     def by_row(self) -> csr_array:
         """(rows, slots), or (rows, 1) when all slots are alike."""
         return (self.shares if self.varies else self.shares[:, [0]])[self.moment_of]
-
-
-def check_size(entries: float, what: str, span: Span | None) -> None:
-    if entries > MOST_ENTRIES:
-        message = f"{what} would take {entries:,.0f} entries, and the limit is {MOST_ENTRIES:,}"
-        raise error("too-large", message, "Use fewer slots, sites or sensors.", span)
 
 
 def ranges(starts: Ints, stops: Ints, span: Span | None) -> tuple[Ints, Ints]:

@@ -22,7 +22,7 @@ def inside_zones(roster: Roster, sensors: Ints, sites: Ints) -> Iterator[tuple[T
 
 
 def silent(roster: Roster, sensors: Ints, sites: Ints) -> Bools:
-    """An owner whose zone is blank, or may not apply, is taken to be in it everywhere."""
+    """An owner whose zone is blank, or may or may not apply, is taken to be in it everywhere."""
     found, owners = np.zeros(len(sites), dtype=bool), roster.owner_of[sensors]
     for term, inside in inside_zones(roster, sensors, sites):
         found |= inside | (term.blank | term.doubtful)[owners]

@@ -27,11 +27,13 @@ def trip_flows(workspace: Workspace, call: Call) -> Floats:
     loads = csr_array(shares * counts[:, None])
 
     one_way, guessed = _one_way(network)
+    lengths = network.lengths
+    if network.table.has("connector"):
+        # Dearer than any route of real links, so that a trip takes one only to leave or reach a zone.
+        lengths = lengths + (lengths.sum() + 1) * (network.table.truths("connector") == 1)
     tails = np.append(network.tails, network.heads[~one_way])
     heads = np.append(network.heads, network.tails[~one_way])
-    arcs = shortest_arcs(
-        tails, heads, np.append(network.lengths, network.lengths[~one_way]), len(network.nodes)
-    )
+    arcs = shortest_arcs(tails, heads, np.append(lengths, lengths[~one_way]), len(network.nodes))
     on_arcs, reached = _assign(arcs, origins, destinations, loads)
 
     if (lost := ~reached & (counts > 0)).any():

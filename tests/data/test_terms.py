@@ -1,0 +1,122 @@
+"""Rosters, terms and private zones, on made-up people."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.data.building import LINE, SITES, refused
+
+NAN = np.nan
+OWNERS = """owner,tier,cap,rate,opens
+ann,basic,2,0.5,07:30
+bob,plus,,1,8 pm
+cyd,basic,,2,
+dee,,1,1,
+eve,Basic,1,1,
+"""
+POOL = 'time { zone = "UTC" }\nsensors p { owners = "o.csv" }\n'
+GPS = """owner,time,lat,lon
+ann,2026-03-02 08:00,47.70,-122.3
+ann,2026-03-02 08:02,47.6001,-122.3
+bob,2026-03-02 08:00,47.65,-122.3
+cyd,2026-03-02 08:10,47.55,-122.3
+"""
+HOMES = "owner,home_lat,home_lon\nann,47.6,-122.3\nbob,47.7,-122.3\ncyd,,\n"
+ZONED = """sensors p { availability = traces("gps.csv" where owner != "zed", snap: 1 km); owners = "o.csv" }
+contract c for p { never within 500 m of point(owner.home_lat, owner.home_lon) }
+"""
+
+
+def test_devices_owners_and_their_columns(build):
+    spec = SITES + 'sensors p { availability = probabilities("w.csv"); owners = "o.csv"; cost = fee + rate }'
+    rows = "device,owner,site,p,fee\nd2,bob,a,1,3\nd1,ann,a,0.5,\nd1,ann,b,0.5,4\nd3,bob,c,1,5\n"
+    roster = build(spec, s=LINE, o=OWNERS, w=rows).roster("p")
+    assert list(roster.sensors) == ["d2", "d1", "d3"]
+    assert list(roster.owners[roster.owner_of]) == ["bob", "ann", "bob"]
+    assert roster.scope.numbers(roster.pool.cost).tolist() == [4, 4.5, 6]
+    assert list(roster.groups("tier", roster.pool.span).text()) == ["plus", "basic", "plus"]
+    with refused("bad-cell", "line 6", "d3"):
+        build(spec, w=rows + "d3,ann,a,0,5\n").roster("p")
+    with refused("unknown-id", "o.csv", "d4"):
+        build(spec, w=rows + "d4,zed,a,0,5\n").roster("p").scope.numbers(roster.pool.cost)
+
+
+def test_a_column_joins_by_id(build):
+    spec = SITES + 'let t = table("t.csv")\nsensors p { availability = fixed(s where x > 0); cost = t.fee }'
+    roster = build(spec, s=LINE, t="id,fee\nc,3\na,broken\nb,2\n").roster("p")
+    assert (roster.sites.tolist(), roster.scope.numbers(roster.pool.cost).tolist()) == ([1, 2], [2, 3])
+
+
+def test_contracts_fail_closed(build):
+    spec = POOL + 'contract c for p where owner.tier == "basic" { at most owner.cap probes }'
+    terms = build(spec, o=OWNERS).terms("p", ["ann", "bob", "cyd", "dee", "eve", "zed"])
+    assert terms.matches["c"].tolist() == [True, False, True, False, False, False]
+    assert terms.closed.tolist() == [False, True, True, True, True, True]
+    for reason, words in zip(terms.reasons[1:], ["no contract", "is blank", *["unknown"] * 3], strict=True):
+        assert words in reason
+    assert terms.clauses[0].values["limit"][0] == 2
+
+
+def test_consent_and_hours_by_owner(build):
+    spec = POOL + 'contract c for p { only if owner.tier != "plus"; only during owner.opens .. 23:00 }'
+    consent, hours = build(spec, o=OWNERS.replace("eve,Basic", "eve,NA")).terms("p").clauses
+    np.testing.assert_array_equal(consent.values["condition"], [1, 0, 1, NAN, NAN])
+    np.testing.assert_array_equal(hours.values["start"], [27000, 72000, NAN, NAN, NAN])
+
+
+def test_pay(build):
+    def pay(curve):
+        term = build(POOL + f"contract c for p {{ pay {curve} }}", o=OWNERS).terms("p").clauses[0]
+        return term.pay(np.arange(2)[:, None], np.arange(4))
+
+    assert pay("1 + owner.rate * n^2").tolist() == [[0, 1.5, 3, 5.5], [0, 2, 5, 10]]
+    np.testing.assert_array_equal(pay("[owner.rate, 3]"), [[0, 0.5, 3, NAN], [0, 1, 3, NAN]])
+    with refused("bad-pay", "bob"):
+        build(POOL + 'contract c for p { pay n }\ncontract d for p where tier == "plus" { pay n }').terms("p")
+
+
+@pytest.mark.parametrize("path", ['"gps.csv"', '"./link.csv"', 'table("gps.csv", header: 1) where lat > 0'])
+def test_private_fixes_are_gone_however_the_file_is_named(build, tmp_path, path):
+    build("", gps=GPS, o=HOMES)
+    (tmp_path / "link.csv").hardlink_to(tmp_path / "gps.csv")
+    workspace = build(ZONED + f"sites g = grid({path}, spacing: 100 m)")
+    assert workspace.sites.coordinates.values[:, 1] == pytest.approx([47.65, 47.70], abs=1e-3)
+    table = workspace.open(tmp_path / "gps.csv")
+    assert list(table.text("lat", blanks=True)) == ["47.70", "", "47.65", ""]
+
+
+def test_private_fixes_are_gone_from_a_frame(build, tmp_path):
+    build("", gps=GPS, o=HOMES)
+    frame = pd.read_csv(tmp_path / "gps.csv")
+    spec = 'param gps = "x"\nsites g = grid(gps, spacing: 100 m)\n' + ZONED.replace('"gps.csv"', "gps")
+    assert len(build(spec, {"gps": frame}).sites) == 2
+    assert frame["lat"].notna().all()
+
+
+def test_a_region_that_may_apply_does(build):
+    ring = [[-123, 47.5], [-122, 47.5], [-122, 47.68], [-123, 47.68], [-123, 47.5]]
+    spec = (
+        ZONED.splitlines()[0] + '\ncontract c for p where owner.tier == "a" { never inside region("r.json") }'
+    )
+    files = {
+        "o": "owner,tier\nann,a\nbob,b\ncyd,\n",
+        "r_json": json.dumps({"type": "Polygon", "coordinates": [ring]}),
+    }
+    assert build(spec, gps=GPS, **files).roster("p").table.hidden.tolist() == [False, True, False, True]
+
+
+def test_an_audit_sees_private_positions_and_a_prediction_does_not(build, tmp_path):
+    workspace = build(ZONED + 'sites g = grid("gps.csv", spacing: 100 m)', gps=GPS, o=HOMES)
+    log = workspace.log(tmp_path / "gps.csv")
+    assert log.coordinates.known.all()
+    assert log.sites(workspace.sites).tolist() == [1, -1, 0, -1]
+
+
+def test_homes_that_cannot_be_right(build):
+    paris = GPS.replace("-122.3", "2.3")
+    with refused("bad-coordinates", "swapped") as caught:
+        build(ZONED, gps=paris, o="owner,home_lon,home_lat\nann,47.6123,2.3\n").roster("p")
+    assert "6123" not in str(caught.value)
+    assert build(ZONED, gps=GPS, o=HOMES.replace("cyd,,", "cyd,0,0")).terms("p").closed[2]

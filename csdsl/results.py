@@ -130,6 +130,12 @@ class Saved(Record):
 
         save(self, path)
 
+    def _repr_html_(self) -> str:
+        from csdsl.reports.rendering import fragment
+
+        assert isinstance(self, Plan | Sweep)
+        return fragment(self)
+
 
 class Plan(Saved):
     format: Literal["csdsl-plan/1"] = "csdsl-plan/1"

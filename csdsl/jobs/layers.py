@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.sparse import csr_array
 
 from csdsl.arrays import Floats, Ints, blocks
-from csdsl.compiler.candidates import Offer
 from csdsl.compiler.compiled import Compiled
+from csdsl.constraints.rules import membership
 from csdsl.data.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.jobs.curves import EFFORT, conditioning_work
@@ -21,7 +22,8 @@ from csdsl.objectives.outcomes import Outcomes
 from csdsl.parallel import on_cores
 from csdsl.problem import Plan, Sampling, Stream
 
-CROWD = 5
+# The fewest moving owners who may shape a map, and who must be able to reach a site for its readings to show.
+CROWD, VISITORS = 5, 3
 _MOST_SCENARIOS = 32
 _MOST_SLOTS = 8
 
@@ -53,12 +55,12 @@ class Layers:
     def __init__(self, compiled: Compiled, plan: Plan, seed: int) -> None:
         self.compiled, self.plan, self.seed = compiled, plan, seed
         self.term, self.sites = next(compiled.term.leaves()), len(compiled.workspace.sites)
+        self.found = {candidate: compiled.candidates.find(candidate) for candidate in plan}
         self.gaps: list[str] = []
 
     def fixed(self) -> tuple[Ints, Ints]:
         """The sites of the chosen fixed sensors, and of the installed ones."""
-        candidates = self.compiled.candidates
-        found = map(candidates.find, self.plan)
+        candidates, found = self.compiled.candidates, self.found.values()
         chosen = [offer.roster.sites[sensor] for offer, sensor, _ in found if offer.roster.sites is not None]
         installed = [
             offer.roster.sites[working]
@@ -79,12 +81,8 @@ class Layers:
         measure, outcomes, rows = objective.measure, objective.outcomes, self._rows(objective.outcomes)
         assert isinstance(measure, GaussianMeasure | BestScore)
         yield self._stakes(measure)
-        if roving := [
-            row for row in rows if row >= outcomes.candidates or self._offer(row).roster.sites is None
-        ]:
-            landing = np.repeat(outcomes.chance[roving].sum(axis=0), outcomes.readings.shape[1])
-            points = outcomes.readings.ravel()
-            yield Layer("readings", np.bincount(points % self.sites, landing * (points >= 0), self.sites))
+        if (readings := self._readings(outcomes, rows)) is not None:
+            yield Layer("readings", readings)
         if isinstance(measure, BestScore):
             if not self.term.minimized:
                 yield self._scores(measure, rows)
@@ -95,17 +93,32 @@ class Layers:
         else:
             self.gaps.append("size")
 
-    def _offer(self, candidate: int) -> Offer:
-        return self.compiled.candidates.find(candidate)[0]
+    @cached_property
+    def _movers(self) -> dict[int, str]:
+        """The owner of each of the plan's probes that moves."""
+        return {
+            candidate: offer.roster.owners[offer.roster.owner_of[sensor]]
+            for candidate, (offer, sensor, _) in self.found.items()
+            if _moves(offer.roster)
+        }
+
+    def _readings(self, outcomes: Outcomes, rows: list[int]) -> Floats | None:
+        """The expected readings of the probes that have no fixed site; NaN where few owners would stand out."""
+        roving = [row for row in rows if row in self.found and self.found[row][0].roster.sites is None]
+        read = outcomes.readings >= 0
+        places = np.nonzero(read)[0], outcomes.readings[read] % self.sites
+        landing = outcomes.chance[roving] @ csr_array((np.ones(read.sum()), places), (len(read), self.sites))
+        moving = [place for place, row in enumerate(roving) if row in self._movers]
+        owners = np.unique([self._movers[roving[place]] for place in moving], return_inverse=True)[1]
+        visitors = np.bincount((membership(owners) @ landing[moving]).indices, minlength=self.sites)
+        # Sites that nobody reaches are blank too, or the blanks would trace a lone owner's route.
+        expected = np.where(visitors < VISITORS * bool(moving), np.nan, landing.sum(axis=0))
+        return expected if (expected > 0).any() else None
 
     def _rows(self, outcomes: Outcomes) -> list[int]:
         """The rows of the outcomes that may be drawn: chosen and installed movers each need a crowd."""
         candidates, answers = self.compiled.candidates, np.diff(outcomes.chance.indptr) > 0
-        movers = {}
-        for candidate in self.plan:
-            offer, sensor, _ = candidates.find(candidate)
-            if _moves(offer.roster) and answers[candidate]:
-                movers[candidate] = offer.roster.owners[offer.roster.owner_of[sensor]]
+        movers = {row: owner for row, owner in self._movers.items() if answers[row]}
         installed = {
             owner
             for offer, working in zip(candidates.installed, self.compiled.context.working, strict=True)

@@ -1,0 +1,73 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import csdsl
+from csdsl.reports import pages
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page on a phone's screen, and checks that it is whole, quiet and offline."""
+
+    def opened(html):
+        path, tab = (
+            tmp_path / "page.html",
+            browser.new_page(viewport={"width": 360, "height": 700}, offline=True),
+        )
+        path.write_text(html, "utf-8")
+        complaints, requests = [], []
+        for event in ("console", "pageerror", "dialog"):
+            tab.on(event, lambda what: complaints.append(what))
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto(path.as_uri())
+        assert not complaints and [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
+        assert tab.evaluate("document.scripts.length == 0 && document.documentElement.scrollWidth <= 360")
+        return tab
+
+    return opened
+
+
+@pytest.mark.parametrize("name", ["air", "asset_search", "buses", "city", "water"])
+def test_bundled_plans(visit, bundled, name):
+    plan = bundled(name).solve(polish=False, epsilon=0.1)
+    tab = visit(pages.of_answer(plan))
+    assert tab.inner_text("h1") == plan.model and tab.locator("img").count() >= 2
+    assert tab.locator("tbody tr").count() == len(plan.probes)
+
+
+def test_hostile_ids_stay_text(visit, hostile):
+    ids, model = hostile
+    plan = model.solve()
+    tab = visit(pages.of_answer(plan))
+    assert tab.title() == tab.inner_text("h1") == plan.model
+    assert set(tab.locator("bdi").all_inner_texts()) == set(ids) <= set(tab.locator("td").all_inner_texts())
+    tab.set_content(plan._repr_html_())
+    assert set(ids) <= set(tab.locator("td").all_inner_texts()) and not tab.locator("script, img").count()
+    frame = model.predict(pd.DataFrame({"site": ids[:1], "time": ["2026-03-02 16:00"], "value": [1.0]}))
+    assert set(ids) <= set(visit(pages.of_estimates(frame, model._workspace)).locator("td").all_inner_texts())
+
+
+def test_hostile_settings_stay_text(visit, hostile):
+    ids, model = hostile
+    for settings in ({"k": [1, 2], "tag": [ids[0], ids[2], ids[-1]]}, {"tag": ids}):
+        tab = visit(pages.of_answer(model.with_params({"k": 1}).sweep(settings)))
+        assert set(settings["tag"]) <= set(tab.locator("td").all_inner_texts())
+
+
+def test_fusion(visit):
+    complete = pd.DataFrame({"north": [-2, -1, 0], "south": [-2, 0, 0]})
+    incomplete = pd.DataFrame({"north": [4, 4, None, None], "south": [None, None, -4, -1]})
+    tab = visit(pages.of_fusion(csdsl.fuse(complete, incomplete, shrink=0)))
+    assert "a fold at 0.8252333" in tab.inner_text("dl") and tab.locator("img").count() == 2

@@ -1,6 +1,5 @@
 """IR expressions over rows. A blank is NaN, in conditions too, so that no operator turns it into a yes."""
 
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -21,14 +20,8 @@ from csdsl.ir.nodes import Binary, Call, Cell, Column, Constant, Expr, Items, Ow
 Leaf = Cell | OwnerCell | Column
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _FUNCTIONS: dict[str, Any] = {"sqrt": np.sqrt, "log1p": np.log1p, "min": np.minimum, "max": np.maximum}
-_COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_ORDERS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_COMPARISONS = {"==": np.equal, "!=": np.not_equal, **_ORDERS}
 
 
 class Joined(NamedTuple):

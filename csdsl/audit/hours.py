@@ -17,8 +17,7 @@ def permits(term: Term, owners: Ints, local: Floats) -> Bools:
     days = day_of(local)
     clock, weekday = local - days * DAY, (days + FIRST_WEEKDAY) % 7 if len(clause.days) < 7 else 0
     named = np.isin(np.arange(7), clause.days)
-    # An owner's hours that end when they start could mean none or all: the reading that forbids is taken.
-    overnight = end < start if clause.allowed else end <= start
+    overnight = end < start
     today = named[weekday] & (clock >= start) & (overnight | (clock < end))
     from_yesterday = np.roll(named, 1)[weekday] & overnight & (clock < end)
     return (today | from_yesterday) == clause.allowed

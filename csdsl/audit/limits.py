@@ -139,6 +139,8 @@ def _total(workspace: Workspace, rule: ir.Total, parts: list[Part]) -> Iterator[
     if np.isnan(amounts).any():
         yield citation.unchecked("a blank hides what some probes cost")
     groups, names = _groups(workspace, rule, parts)
+    if (groups < 0).any():
+        yield citation.unchecked(f"a blank leaves some probes in no `{rule.per}`")
     mounted = _joined([np.full(len(part.lines), part.roster.pool.mounted) for part in parts], bool)
     everywhere = mounted & (rule.per == "slot" and rule.measure == "count")
     inside = (groups >= 0) & ~everywhere

@@ -1,6 +1,7 @@
 """What each probe adds to its owner's pay."""
 
 import numpy as np
+import pandas as pd
 
 from csdsl.arrays import Bools, Floats, Ints, blocks
 from csdsl.audit.phrases import run_starts
@@ -40,30 +41,38 @@ def most_probes(terms: Terms, pay: Term) -> Floats:
     return most
 
 
-def _falls(totals: Floats, before: Floats) -> Bools:
-    return ~(totals >= before - 1e-9 * np.abs(before))
+def _alike(term: Term, most: Floats) -> Ints:
+    """For each owner, the first one with the same curve and the same room."""
+    kinds = term.binds.astype(int)
+    for column in (most, *term.values.values()):
+        kinds = pd.factorize(kinds * len(most) + pd.factorize(column, use_na_sentinel=False)[0])[0]
+    return np.unique(kinds, return_index=True)[1][kinds]
 
 
-def _refuse(terms: Terms, term: Term, owners: Ints, counts: Ints) -> None:
-    if len(owners):
-        message = f"the pay of {quote(terms.owners[owners[0]])} falls or has no value at n = {counts[0]}"
+def _steps(terms: Terms, term: Term, most: Floats, owners: Ints, lengths: Ints) -> Floats:
+    """What the first, second and later probes add, for one owner after another."""
+    who = np.repeat(owners, lengths)
+    counts = np.arange(1, len(who) + 1) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    totals = term.pay(who, counts)
+    before = np.where(counts == 1, 0, np.roll(totals, 1))
+    falls = ~(totals >= before - 1e-9 * np.abs(before)) & (counts <= most[who])
+    if falls.any():
+        first = falls.argmax()
+        message = f"the pay of {quote(terms.owners[who[first]])} falls or has no value at n = {counts[first]}"
         hint = "Write the total for n probes, which never falls, or cap n with `at most`."
         raise error("bad-pay", message, hint, term.clause.span)
+    # Past what the clauses allow, which is a breach already, the curve may stop but takes nothing back.
+    return np.fmax(totals - before, 0)
 
 
 def check_curves(terms: Terms) -> None:
     """Refuse a curve that falls within the counts that an owner's clauses allow."""
     for term in paying(terms):
-        owners = np.flatnonzero(term.binds & ~term.blank)
-        most = np.minimum(most_probes(terms, term), _CURVE_LENGTH)
-        alike = np.column_stack([most, *term.values.values()])[owners]
-        owners = owners[np.sort(np.unique(alike, axis=0, return_index=True)[1])]
-        counts = np.arange(int(most[owners].max(initial=0)) + 1)
-        for some in blocks(len(owners), len(counts)):
-            who = owners[some, None]
-            totals = term.pay(who, counts)
-            rows, before = np.nonzero(_falls(totals[:, 1:], totals[:, :-1]) & (counts[1:] <= most[who]))
-            _refuse(terms, term, who[rows, 0], before + 1)
+        most = most_probes(terms, term)
+        owners = np.unique(_alike(term, most)[term.binds & ~term.blank])
+        lengths = np.minimum(most[owners], _CURVE_LENGTH).astype(int)
+        for some in blocks(len(owners), lengths.max(initial=1)):
+            _steps(terms, term, most, owners[some], lengths[some])
 
 
 def prices(probes: Probes) -> Floats:
@@ -83,20 +92,13 @@ def prices(probes: Probes) -> Floats:
             moved = np.argsort(keys, kind="stable")
             order, keys = order[moved], keys[moved]
         starts = np.flatnonzero(run_starts(keys >> 1))
-        owners = probes.owner[order]
-        counts = np.arange(1, len(order) + 1) - np.repeat(starts, np.diff(starts, append=len(order)))
-        totals = term.pay(owners, counts)
-        before = np.roll(totals, 1)
-        before[starts] = 0
-        steps = totals - before
-        # Past what the clauses allow, which is a breach already, the curve may stop but takes nothing back.
-        wrong = np.flatnonzero(~(steps >= 0))
-        agreed = _falls(totals[wrong], before[wrong]) & (
-            counts[wrong] <= most_probes(terms, term)[owners[wrong]]
-        )
-        _refuse(terms, term, owners[wrong[agreed]], counts[wrong[agreed]])
-        steps[wrong] = 0
-        found[order] = steps
+        lengths, most = np.diff(starts, append=len(order)), most_probes(terms, term)
+        # Each distinct curve is worked out once, as far as its longest run of probes.
+        curves, longest = _alike(term, most)[probes.owner[order[starts]]], np.zeros(len(most), dtype=int)
+        np.maximum.at(longest, curves, lengths)
+        steps = _steps(terms, term, most, np.arange(len(most)), longest)
+        offsets = (np.cumsum(longest) - longest)[curves] - starts
+        found[order] = steps[np.arange(len(order)) + np.repeat(offsets, lengths)]
     return found
 
 

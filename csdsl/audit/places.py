@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from csdsl.arrays import Bools, Floats, Ints
+from csdsl.arrays import Bools, Floats, Ints, blocks
 from csdsl.audit.identity import kind_of
 from csdsl.audit.probes import Probes, Setting, Verdict
 from csdsl.data.cells import pick
@@ -26,10 +26,13 @@ def _inside(term: Term, owners: Ints, places: Floats) -> Bools:
     found, unsure = np.zeros(len(places), dtype=bool), ~np.isnan(lon + lat)
     if term.area is None:
         # Two bounds on the distance spare most rows the trigonometry.
-        reach = (term.values["radius"] / METRES_PER_DEGREE)[owners]
-        north, east = lat - term.values["lat"][owners], lon - term.values["lon"][owners]
-        found = north**2 + east**2 < 0.99 * reach**2
-        undecided = ~found & (np.abs(north) < 2 * reach)
+        undecided = np.zeros_like(found)
+        for some in blocks(len(places), 16):
+            who = owners[some]
+            reach = term.values["radius"][who] / METRES_PER_DEGREE
+            north, east = lat[some] - term.values["lat"][who], lon[some] - term.values["lon"][who]
+            found[some] = north**2 + east**2 < 0.99 * reach**2
+            undecided[some] = ~found[some] & (np.abs(north) < 2 * reach)
         undecided[:: 1 + len(places) // 1000] = True  # A sample shows swapped coordinates.
         unsure &= undecided
     if unsure.any():
@@ -108,8 +111,8 @@ def _entropy(probes: Probes, some: Bools) -> np.ndarray:
         holders, sites = roster.sensor_of, workspace.sites.locate(table, table.need("site"))
         chances = table.numbers(table.need("p"), low=0, high=1)
     elif setting.entropy and kind in ("traces", "probabilities"):
-        times = probes.times[some] if probes.dated else np.full(len(sensors), np.nan)
-        return setting.entropy(setting.pool.name, sensors, times)
+        times = probes.times[some] if probes.dated else None
+        return setting.entropy(setting.pool.name, roster.sensors[sensors], times)
     else:
         return np.full(len(sensors), np.nan)
 

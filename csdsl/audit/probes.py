@@ -9,14 +9,15 @@ import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.audit.phrases import run_starts
+from csdsl.data.cells import Texts
 from csdsl.data.logs import Log
 from csdsl.data.terms import Term, Terms
 from csdsl.data.times import DAY
 from csdsl.data.workspace import Workspace
 from csdsl.ir.nodes import Period, Pool
 
-# From a pool's name, sensors by their number in its roster, and Unix times (NaN without slots), to bits.
-Entropy = Callable[[str, Ints, Floats], Floats]
+# From a pool's name, its probes' sensor ids and their Unix times (None without slots), to bits.
+Entropy = Callable[[str, Texts, Floats | None], Floats]
 PAST = -1
 FIRST_WEEKDAY = 3  # 1 January 1970 was a Thursday.
 
@@ -150,16 +151,16 @@ def _sorted(entries: Entries) -> Entries:
     owner, times, count = entries.owner, entries.times, len(entries.owner)
     if count and (span := np.ptp(times)) > 0:
         shift = count.bit_length()
-        grain = min(52, 62 - shift - int(owner.max()).bit_length())
+        grain = min(50, 62 - shift - int(owner.max()).bit_length())
         keys = ((times - times.min()) * ((2**grain - 1) / span)).astype(np.int64)
         keys += owner.astype(np.int64) << grain
         keys <<= shift
         keys += np.arange(count)
         keys.sort()
-        found = entries.take(keys & (1 << shift) - 1)
-        later = found.owner[1:] > found.owner[:-1]
-        if (later | (found.owner[1:] == found.owner[:-1]) & (found.times[1:] >= found.times[:-1])).all():
-            return found
+        rows, owner_order = keys & (1 << shift) - 1, keys >> shift + grain
+        in_time = times[rows]
+        if ((owner_order[1:] > owner_order[:-1]) | (in_time[1:] >= in_time[:-1])).all():
+            return Entries(owner_order, entries.sensor[rows], in_time, entries.rows[rows])
     return entries.take(np.lexsort((times, owner)))
 
 

@@ -86,9 +86,10 @@ def keep_books(
         listed = members(workspace, pool) if wanted else None
         terms = workspace.terms(name, pd.unique(found.owner[found.known]) if listed is None else listed)
         setting = Setting(workspace, pool, terms, plan, log, entropy)
-        rows = np.flatnonzero(found.known[names.of_row])
-        named = names.of_row[rows]
-        new = Entries(terms.index(found.owner)[named], found.sensor[named], times_of(log)[rows], rows)
+        owners, named = terms.index(found.owner), names.of_row
+        new = Entries(owners[named], found.sensor[named], times_of(log), np.arange(len(log)))
+        if not found.known.all():
+            new = new.take(found.known[named])
         past, books.lost[name] = read_past(setting)
         if past and not plan:
             past = without_logged(past, new)

@@ -72,7 +72,7 @@ def _days(days: tuple[int, ...]) -> str:
 
 
 def _hours(clause: ir.Hours, start: float, end: float) -> str:
-    overnight = end < start or (end == start and not clause.allowed)
+    overnight = end < start
     parts = ["You are asked only" if clause.allowed else "You are never asked"]
     if (start, end) != (0, DAY):
         parts.append(f"from {_clock(start)} until {_clock(end)}{' the next day' if overnight else ''}")

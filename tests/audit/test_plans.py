@@ -45,7 +45,7 @@ def plan(text):
         ("count == 1", "a", "", []),
         ('count(poles where ward != "north") <= 1', "a c d", "c a c+", [1, 3]),
         ("count per owner <= 2", "a b c", "a b c masts.a", [1, 2, 4]),
-        ("count(poles) per ward >= 1", "a c", "a d", []),
+        ("count(poles) per ward >= 1", "a c", "a b", []),
         ("count per slot <= 2", "a b+ masts.a", "a+ b+ masts.a", [1, 2, 3]),
         ("count per slot >= 1", "masts.a", "a", []),
         ("cost <= 0.3", "a b", "a b a+", [1, 2, 3]),
@@ -174,3 +174,16 @@ def test_pay_that_falls_is_an_error(model):
     assert model(text % "at most 5 probes per calendar week").validate().ok
     with pytest.raises(CsdslError, match="bad-pay"):
         model(text % "at most 1 probe per calendar day").validate()
+
+
+def test_a_probe_in_no_group_is_unchecked(town):
+    assert town("subject to { count(poles) per ward <= 1 }").validate(plan("a d")).unchecked
+
+
+def test_uncertainty_from_traces_is_checked_slot_by_slot(model):
+    stops = zip(("00", "15", "30", "45", "59"), (45, 45.05, 45, 45, 45), strict=True)
+    fixes = " | ".join(["owner,time,lat,lon", *(f"bus,2026-03-02 16:{at},{lat},7" for at, lat in stops)])
+    clause = "at least 1 bit of location uncertainty"
+    pool = 'sensors buses { availability = traces("fixes.csv", snap: 50 m, hold: 15 min) }'
+    buses = model(f"{TOWN}{pool}; contract c for buses {{ {clause} }}", sites=SITES, fixes=fixes)
+    assert found(buses.validate(plan("buses.bus buses.bus+"))) == {("bus", clause): [2]}

@@ -67,7 +67,8 @@ def predict_belief(workspace: Workspace, phenomenon: Phenomenon, readings: objec
 
 def _detectors(workspace: Workspace, pools: list[Pool]) -> tuple[Detectors, dict[str, int]]:
     """The pools' detectors end to end, and where each pool starts."""
-    rates, alarms, responses, firsts = [], [], [], {}
+    rates, responses, firsts = [], [], {}
+    alarms: list[Floats] = []
     for pool in pools:
         rates.append(footprints.detectors(workspace, pool))
         if pool.noise is not None:

@@ -29,7 +29,7 @@ class Allocation:
     kind: Kind | None
     searched: float  # the path was followed up to this weight
     even: float  # the weight at which every row counts the same
-    path: dict[str, list[float]]  # weight, distance and eigenvalue along the path
+    steps: list[dict[str, float]]  # weight, distance and eigenvalue along the path
 
     @property
     def remarks(self) -> list[str]:
@@ -65,7 +65,7 @@ def allocate(family: Family, weight: float | None = None) -> tuple[Floats, Alloc
     limit = max(SEARCH_LIMIT, weight or 0.0)
     wanted = min(even, limit) if weight is None else weight
     first = origin(family)
-    path: dict[str, list[float]] = {"weight": [0.0], "distance": [0.0], "eigenvalue": [0.0]}
+    steps = [_summary(first, first)]
     end, critical = first, None
     kind: Kind | None = None
     chosen: Point | None = None
@@ -78,9 +78,7 @@ def allocate(family: Family, weight: float | None = None) -> tuple[Floats, Alloc
         recent = [past for past in (*recent, step) if past.end.weight >= JUST_BEFORE**2 * end.weight]
         if chosen is None and end.weight >= wanted:
             chosen = step.at(wanted)
-        distance = np.sqrt(2 * max(0.0, end.local.losses[0] - first.local.losses[0]))
-        for column, value in zip(path.values(), (end.weight, distance, end.eigenvalue), strict=True):
-            column.append(float(value))
+        steps.append(_summary(end, first))
         advance("fusing", int(100 * end.weight), 100)
         if end.weight >= limit:
             break
@@ -97,8 +95,18 @@ def allocate(family: Family, weight: float | None = None) -> tuple[Floats, Alloc
         kind=kind,
         searched=critical or end.weight,
         even=even,
-        path=path,
+        steps=steps,
     )
+
+
+def _summary(point: Point, first: Point) -> dict[str, float]:
+    """The distance is the root of twice the divergence from the first source's estimate."""
+    distance = float(np.sqrt(2 * max(0.0, point.local.losses[0] - first.local.losses[0])))
+    return {
+        "weight": point.weight,
+        "distance": distance,
+        "eigenvalue": point.eigenvalue if point.weight else 0.0,
+    }
 
 
 def _jump(critical: Point, weight: float) -> Point:

@@ -14,7 +14,7 @@ from csdsl.data.files import read_json
 from csdsl.data.table import Table
 from csdsl.data.workspace import read_table
 from csdsl.diagnostics import Span, error
-from csdsl.fusion.allocation import Kind
+from csdsl.fusion.allocation import Allocation
 from csdsl.fusion.bayes import indicators, posterior
 
 FORMAT = "csdsl-fusion/1"
@@ -69,16 +69,10 @@ def encode(table: Table, values: dict[str, list[str]]) -> Ints:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Fusion:
-    weight: float
-    critical: float | None
-    kind: Kind | None
-    searched: float  # there is no critical point below this weight
-    even: float  # the weight at which every row counts the same
+class Fusion(Allocation):
     adversary: float | None
     notes: list[str]
     estimate: Annotated[GaussianEstimate | BayesEstimate, Field(discriminator="model")]
-    steps: list[dict[str, float]]
 
     def __repr__(self) -> str:
         return (

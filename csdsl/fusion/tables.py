@@ -1,6 +1,6 @@
 """Fuse two tables, joined by column name: numbers into a Gaussian, or, given a label, into naive Bayes."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -47,15 +47,10 @@ def fuse_tables(
         else _bayes(first, second, label, weight=weight, adversary=adversary)
     )
     return Fusion(
-        weight=found.weight,
-        critical=found.critical,
-        kind=found.kind,
-        searched=found.searched,
-        even=found.even,
+        **{field.name: getattr(found, field.name) for field in fields(Allocation)},
         adversary=adversary,
         notes=[*first.notes, *second.notes, *found.remarks],
         estimate=estimate,
-        steps=pd.DataFrame(found.path).to_dict("records"),
     )
 
 

@@ -80,7 +80,7 @@ def labels(folder, splits=100):
 
 def speeds(folder, seeds=3):
     """Trains on the first two thirds: 24 random snapshots are complete, and 5% of the other cells are kept."""
-    history = pd.read_csv(folder / "seattle_loops" / "history.csv.gz", index_col="time")
+    history = pd.read_csv(folder / "seattle_loops" / "history.csv.gz", index_col="time").copy()
     training, unseen = history[: 2 * len(history) // 3], history[2 * len(history) // 3 :]
     places, results = pd.DataFrame({"id": history.columns}), []
     for seed in range(seeds):
@@ -92,8 +92,10 @@ def speeds(folder, seeds=3):
         print(f"seed {seed}: {fusion} in {time.process_time() - start:.0f} processor seconds", flush=True)
         for name, source, complete in (
             ("complete rows", "complete", training[whole]),
+            ("complete rows, no times", "complete", training[whole].reset_index(drop=True)),
             ("sparse rows", "sparse", training[whole]),
             ("both in one table", "complete", pd.concat([training[whole], sparse])),
+            ("both, no times", "complete", pd.concat([training[whole], sparse], ignore_index=True)),
             ("fused", "fuse(complete, sparse)", training[whole]),
             ("nothing thinned", "complete", training),
         ):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from itertools import product
 from math import prod
@@ -62,7 +62,7 @@ def _session(scheduler: object = None) -> Iterator[None]:
 
 
 class Model:
-    """A checked spec. It reads each of its files once, so load it again to see later changes.
+    """A checked spec. Its data is read when first needed, and again whenever one of its files has changed.
 
     `options` are those of the `solve` block. `scheduler` is a Dask scheduler's address, or a client.
     """
@@ -73,14 +73,18 @@ class Model:
         started = perf_counter()
         self._read, self._params, self._like = read, dict(params), like
         self.spec = read(params=self._params)
-        self._parsing = perf_counter() - started
+        self._parsing, self._stamps = perf_counter() - started, _stamps(self.spec)
 
     def __repr__(self) -> str:
         return f"<csdsl model {self.spec.title or self.spec.file!r}>"
 
-    def with_params(self, params: Mapping[str, object]) -> Model:
-        """The same spec with some parameters changed. What they leave alone is not computed again."""
-        return Model(self._read, self._params | dict(params), self)
+    def _fresh(self, scheduler: object = None) -> AbstractContextManager[None]:
+        """A plan made on a stale `past` could break a contract."""
+        if (stamps := _stamps(self.spec)) != self._stamps:
+            self._stamps = stamps
+            for name in ("_workspace", "_ingredients", "_compiled"):
+                self.__dict__.pop(name, None)
+        return _session(scheduler)
 
     @property
     def notes(self) -> list[str]:
@@ -93,22 +97,11 @@ class Model:
 
         return Workspace(self.spec, self._params)
 
-    @property
-    def _kin(self) -> bool:
-        """Whether `_like` was given the same Python objects, which the spec knows only by name."""
-        theirs = self._like._params if self._like else None
-        objects = [
-            name
-            for name, value in self._params.items()
-            if hasattr(value, "__len__") and not isinstance(value, str)
-        ]
-        return theirs is not None and all(theirs.get(name) is self._params[name] for name in objects)
-
     @cached_property
     def _ingredients(self) -> Ingredients:
         from csdsl.compiler.ingredients import Ingredients
 
-        return Ingredients(self._workspace, self._like._ingredients if self._like and self._kin else None)
+        return Ingredients(self._workspace, self._like._ingredients if self._like else None)
 
     @cached_property
     def _compiled(self) -> Compiled:
@@ -121,7 +114,7 @@ class Model:
         chosen = override(self.spec.options, options)
         from csdsl.jobs.checking import check
 
-        with _session():
+        with self._fresh():
             return check(self._ingredients, self._compiled if self.spec.goal else None, chosen)
 
     def solve(self, scheduler: object = None, **options: object) -> Plan:
@@ -130,7 +123,7 @@ class Model:
         from csdsl.jobs.solving import Stopwatch, Task, describe
 
         watch = Stopwatch({"load": self._parsing})
-        with _session(scheduler):
+        with self._fresh(scheduler):
             with watch("load"):
                 self._ingredients.read_all()
             with watch("compile"):
@@ -146,7 +139,7 @@ class Model:
 
             return probe_bits(self._ingredients, pool, sensors, times)
 
-        with _session():
+        with self._fresh():
             audit = validate(self._workspace, _table(plan_or_log), entropy=entropy)
             if plan_or_log is not None or not self.spec.goal or not audit.ok:
                 return audit
@@ -158,7 +151,7 @@ class Model:
         """Write a page for each owner into `folder`, and say whose is which."""
         from csdsl.reports.owner_pages import write_pages
 
-        with _session():
+        with self._fresh():
             return write_pages(self._workspace, _table(plan_or_log), folder)
 
     def evaluate(
@@ -169,7 +162,7 @@ class Model:
         from csdsl.compiler.compiled import Compiled
         from csdsl.jobs.evaluating import evaluate
 
-        with _session(scheduler):
+        with self._fresh(scheduler):
             log = self._workspace.log(_table(plan), "the plan")
             compiled = (
                 self._compiled
@@ -185,7 +178,7 @@ class Model:
         if name is None or name not in names:
             hint = f"Name one of: {', '.join(names)}." if names else "Declare a `phenomenon`."
             raise error("bad-call", "it is not clear which phenomenon to predict", hint, Span(self.spec.file))
-        with _session():
+        with self._fresh():
             if self.spec.phenomena[name].occupancy is not None:
                 from csdsl.compiler.detection import predict_belief
 
@@ -206,21 +199,27 @@ class Model:
             list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
             for values in settings.values()
         ]
-        if not lists or not 0 < (count := prod(map(len, lists))) <= MOST_SETTINGS:
+        if not lists or not 0 < prod(map(len, lists)) <= MOST_SETTINGS:
             hint = "Give values as in -D budget=10,20,40, or {'budget': [10, 20, 40]}."
             raise error("bad-call", f"a sweep takes from 1 to {MOST_SETTINGS:,} settings", hint)
         changes = [dict(zip(settings, values, strict=True)) for values in product(*lists)]
-        models = [self]
-        for number in range(count):
-            models.append(models[-1].with_params(changes[number]))
         from csdsl.jobs.sweeping import sweep
 
-        with _session(scheduler):
-            variants = zip(changes, models[1:], strict=True)
-            return sweep(
-                [(change, one._compiled, override(one.spec.options, options)) for change, one in variants],
-                test,
-            )
+        with self._fresh(scheduler):
+            variants, last = [], self
+            for change in changes:
+                # The spec knows a Python object only by name, so nothing is passed on when one changes.
+                plain = all(
+                    isinstance(value, str) or not isinstance(value, Sized) for value in change.values()
+                )
+                last = Model(self._read, self._params | change, last if plain else None)
+                variants.append((change, last._compiled, override(last.spec.options, options)))
+            return sweep(variants, test)
+
+
+def _stamps(spec: Spec) -> list[tuple[int, int, int]]:
+    found = (os.stat(source) for source in spec.sources if os.path.exists(source))
+    return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in found]
 
 
 def _table(source: object) -> object:

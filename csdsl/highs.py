@@ -1,6 +1,7 @@
 """Linear and mixed-integer programs on HiGHS."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -22,7 +23,8 @@ class Highs:
     def __init__(self, program: Program) -> None:
         import highspy
 
-        self.api, self.highs, self.top = highspy, highspy.Highs(), program.top
+        self.api, self.top = highspy, program.top
+        self.highs: Any = highspy.Highs()
         self.highs.silent()
         self.highs.HandleKeyboardInterrupt = True
         self.highs.addVars(len(self.top), np.zeros(len(self.top)), self.top)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.arrays import Bools, Ints
+from csdsl.arrays import Bools, Floats, Ints
 from csdsl.compiler.candidates import Candidates, Offer
 from csdsl.compiler.contracts import PoolTerms
 from csdsl.compiler.ingredients import Ingredients
@@ -19,12 +19,9 @@ from csdsl.ir.nodes import Forbid, Require, Selection, Spacing, Total
 
 def build_limits(ingredients: Ingredients, candidates: Candidates) -> RuleLimits:
     rules: list[Rule] = []
-    size, probes, groups, steps = (
-        candidates.size,
-        np.zeros(candidates.size),
-        np.full(candidates.size, -1),
-        [np.zeros(0)],
-    )
+    size = candidates.size
+    probes, groups = np.zeros(size), np.full(size, -1)
+    steps: list[Floats] = [np.zeros(0)]
     for offer in candidates.offers:
         terms = PoolTerms(ingredients, offer)
         caps = list(terms.caps())

@@ -12,7 +12,7 @@ from csdsl.compiler.contracts import PoolTerms
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.compiler.sensing import build_outcomes
 from csdsl.compiler.verdict import Term
-from csdsl.diagnostics import error
+from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Binary, Call, Constant, Expr, Gap, Items, Pay, Quota, Ref
 from csdsl.objectives.best_score import BestScore
 from csdsl.objectives.combined import Capped, Logarithm, Root, Sum, Worst
@@ -36,6 +36,9 @@ class Context:
     ingredients: Ingredients
     candidates: Candidates
     most: int  # no plan that is valued has more probes
+
+    def __post_init__(self) -> None:
+        self._demands: dict[Span, Floats] = {}
 
     @cached_property
     def working(self) -> list[Bools]:
@@ -64,8 +67,10 @@ class Context:
 
     def demand(self, call: Call) -> Floats:
         """Slots x sites, summing to 1."""
-        demand = weights(self.ingredients.workspace, call.get("demand"))
-        return demand / demand.sum()
+        if call.span not in self._demands:
+            demand = weights(self.ingredients.workspace, call.get("demand"))
+            self._demands[call.span] = demand / demand.sum()
+        return self._demands[call.span]
 
 
 def build_term(context: Context, expr: Expr) -> Term:

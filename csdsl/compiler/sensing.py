@@ -41,7 +41,7 @@ def _of_offer(
     landings, sensors = ingredients.landings(pool), offer.sensors
     entries = (landings.chance if offer.copies == 1 else landings.chance[offer.rows]).tocoo()
     chances = entries.data * (offer.numbers(pool.response, 1, "response", 1)[sensors] * working)[entries.row]
-    kept = (chances > 0) & (landings.readings >= 0).any(axis=1)[entries.col]
+    kept = (chances > 0) & (landings.readings.max(axis=1)[entries.col] >= 0)
     rows = entries.row[kept]
     levels, level_of = np.unique(offer.numbers(pool.noise, 0, "noise") ** 2, return_inverse=True)
     keys = entries.col[kept].astype(np.int64) * len(levels) + level_of[sensors[rows]]

@@ -6,7 +6,9 @@ from csdsl.diagnostics import Span
 
 def clashing(limits: RuleLimits) -> list[Span]:
     """Lines that cannot all hold, and of which none can be left out."""
-    needed = list(dict.fromkeys(part.source for part in (*limits.rules, *limits.spacings)))
+    needed = list(
+        dict.fromkeys([rule.source for rule in limits.rules] + [apart.source for apart in limits.spacings])
+    )
     for source in list(needed):
         others = [other for other in needed if other != source]
         rules = [rule for rule in limits.rules if rule.source in others]

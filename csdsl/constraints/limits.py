@@ -141,7 +141,9 @@ class RuleLimits:
 
     def _most(self) -> int:
         most, pricing = int(self.usable.sum()), self.pricing
-        cheapest_pay = np.minimum.reduceat(pricing.steps, pricing.starts) if len(pricing.steps) else []
+        cheapest_pay = (
+            np.minimum.reduceat(pricing.steps, pricing.starts) if len(pricing.steps) else pricing.steps
+        )
         cheapest = pricing.probes + np.append(cheapest_pay, 0)[pricing.groups]
         for rule in self.rules:
             outside = self.usable.copy()

@@ -53,5 +53,5 @@ def build_program(
     lower, upper = (
         np.concatenate([np.broadcast_to(p[side], p[0].shape[0]) for p in parts]) for side in (1, 2)
     )
-    top = np.append(usable, np.ones(width - size))
+    top = np.append(usable.astype(float), np.ones(width - size))
     return Program(vstack([part[0] for part in parts], format="csr"), lower, upper, top, cost)

@@ -72,4 +72,7 @@ class Relaxed:
             pricing.starts + np.clip(used - 0.5, 0, pricing.sizes - 1), places[:-1], pricing.steps
         )
         average = (np.interp(pricing.starts + used, places, totals) - totals[pricing.starts]) / used
-        return tuple(pricing.probes + np.append(pay, 0)[pricing.groups] for pay in (marginal, average))  # type: ignore[return-value]
+        marginal, average = (
+            pricing.probes + np.append(pay, 0)[pricing.groups] for pay in (marginal, average)
+        )
+        return marginal, average

@@ -70,17 +70,15 @@ def _overlap(caps: list[csr_array]) -> int:
     """A laminar family adds 1 to p, and a family of intervals 2."""
     if not caps or _laminar(vstack(caps, format="csr")):
         return len(caps[:1])
-    intervals = [_intervals(rows) for rows in caps]
-    options = [_families([rows for rows, inside in zip(caps, intervals, strict=True) if not inside])]
-    options[0] += (
-        [(vstack([r for r, i in zip(caps, intervals, strict=True) if i], format="csr"), 2)]
-        if any(intervals)
-        else []
+    intervals = [rows for rows in caps if _intervals(rows)]
+    options = [_families(caps)]
+    if intervals:
+        others = _families([rows for rows in caps if not _intervals(rows)])
+        options.append([*others, (vstack(intervals, format="csr"), 2)])
+    touched = (
+        np.sum([weight * (rows.sum(axis=0) > 0) for rows, weight in option], axis=0) for option in options
     )
-    options.append(_families(caps))
-    return int(
-        min(sum(weight * (rows.sum(axis=0) > 0) for rows, weight in option).max() for option in options)
-    )  # type: ignore[union-attr]
+    return int(min(p.max() for p in touched))
 
 
 def _families(caps: list[csr_array]) -> list[tuple[csr_array, int]]:

@@ -61,7 +61,7 @@ class Expected(Objective):
         return self.measure.memory(scenarios if self.samplers else 1, probes + len(self.outcomes.standing))
 
     def subsets(self, group: Plan, effort: float) -> Floats | None:
-        axes = []
+        axes: list[tuple[Ints, Floats]] = []
         for row in group:
             outcomes, chances = self.outcomes.choices(row)
             ways = np.append(outcomes[outcomes >= 0], -1)
@@ -133,7 +133,7 @@ class _State:
         rows, entries = row_entries(chance.indptr, candidates)
         outcomes, index = np.unique(chance.indices[entries], return_inverse=True)
         gains = self.tracker.gains(outcomes, averaged=True)[0]
-        return np.bincount(rows, chance.data[entries] * gains[index], len(candidates))
+        return np.bincount(rows, chance.data[entries] * gains[index], len(candidates)).astype(float)
 
     def add(self, candidate: int) -> None:
         expected = self._expected(candidate)

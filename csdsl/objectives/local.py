@@ -62,7 +62,11 @@ def merge(covariance: Stationary, demand: Floats | None) -> Merged:
     apart = np.linalg.norm(positions - positions[points][columns], axis=1)
     closeness = covariance.profile(apart) / covariance.profile(np.zeros(1))
     return Merged(
-        merged, None if demand is None else np.bincount(columns, demand), points, columns, closeness
+        merged,
+        None if demand is None else np.bincount(columns, demand).astype(float),
+        points,
+        columns,
+        closeness,
     )
 
 

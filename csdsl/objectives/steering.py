@@ -118,6 +118,8 @@ class Steerer:
 
 
 def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, confirmed: bool) -> Steering:
+    prior: Rows
+    echo: Rows | None
     if isinstance(covariance, Stationary) and is_local(covariance):
         merged = local.merge(covariance, demand)
         if merged.covariance.size > local.MERGED_SITES:
@@ -132,6 +134,7 @@ def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, c
     if confirmed and demand is not None and held and dtype is np.float32:
         # Half the memory to read in each product, which is nearly all of the time.
         matrix, energy = squared_rows(covariance, demand.astype(dtype), keep=True)
+        assert matrix is not None
         echo = DenseRows(partial(_echoed, matrix, demand.astype(dtype)), energy.astype(float))
         prior = DenseRows(covariance.rows, covariance.diagonal())
         return Steering(prior, echo, demand, everywhere, everywhere, rounded=True)

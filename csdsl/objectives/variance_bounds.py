@@ -41,7 +41,7 @@ def variance_bounds(
             return
         _verify(spatial(measure.prior))
     sights = [_Readings.of(measure, view, markov) for view in measure.views]
-    busiest = counts.maximize(sum(sight.freedom for sight in sights))[1]
+    busiest = counts.maximize(np.sum([sight.freedom for sight in sights], axis=0))[1]
     cubes = sum(len(sight.points) ** 3 + len(sight.targets) ** 3 for sight in sights) / 2
     if cubes <= _RELAXATION_CUBES[thorough]:
         relaxed = [_Relaxed(sight, float(sight.freedom @ busiest)) for sight in sights]
@@ -122,9 +122,9 @@ def _falling(eigenvalues: Floats) -> Floats:
 def _attainable(measure: GaussianMeasure, sight: _Readings) -> _Spectrum:
     """The modes of what all candidates together could explain, which no plan exceeds."""
     offers = np.bincount(measure.outcomes.chance.indices, minlength=len(sight.freedom))
-    least = 1 / np.maximum(np.bincount(sight.places, offers[sight.outcomes] / sight.noise), 1e-100)
+    precisions = np.bincount(sight.places, offers[sight.outcomes] / sight.noise)
     covariance = sight.view.covariance
-    least = covariance.floored(sight.points, least)
+    least = covariance.floored(sight.points, 1 / np.maximum(precisions, 1e-100))
     factor = np.linalg.cholesky(covariance.block(sight.points, sight.points) + np.diag(least))
     explained = solve_triangular(factor, sight.crossed(), lower=True, check_finite=False)
     variances = covariance.diagonal()[sight.points][sight.places]
@@ -144,7 +144,7 @@ def _spectrum(
     prior, demand = measure.prior, sight.view.demand
     assert demand is not None
     if not isinstance(prior, Kronecker) and prior.size > measure.sites:
-        demand = np.bincount(sight.targets, sight.roots**2, prior.size)
+        demand = np.bincount(sight.targets, sight.roots**2, prior.size).astype(float)
     if (key := demand.tobytes()) not in known:
         kinds = len({view.demand.tobytes() for view in measure.views if view.demand is not None})
         known[key] = _variances(spatial(prior), demand, kinds, thorough)

@@ -158,7 +158,7 @@ def open_atlas(workspace: Workspace, remarks: list[str]) -> Atlas | None:
 
 def _tiles(plan: Plan, label: str) -> Iterator[tuple[str, str, str]]:
     value, proof = plan.value, plan.certificate
-    ends = f"between {words._outward(value.low, False)} and {words._outward(value.high, True)}"
+    ends = f"between {words.outward(value.low, False)} and {words.outward(value.high, True)}"
     yield label, number(value.estimate), ends if value.low < value.high else "exact under the model"
     pools = ", ".join(
         f"{pool}: {count:,}" for pool, count in Counter(probe.pool for probe in plan.probes).items()
@@ -173,7 +173,7 @@ def _tiles(plan: Plan, label: str) -> Iterator[tuple[str, str, str]]:
             of = "cost" if plan.aim == "least_cost" else "value"
             yield (
                 f"Least possible {of}",
-                f"≥ {words._outward(proof.bound, False)}",
+                f"≥ {words.outward(proof.bound, False)}",
                 "certified for every plan",
             )
 

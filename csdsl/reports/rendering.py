@@ -79,11 +79,11 @@ def settings_listing(sweep: Sweep, most: int) -> Listing:
         }
         if plan := point.plan:
             value, proof = plan.value, plan.certificate
-            ends = f"{words._outward(value.low, False)} to {words._outward(value.high, True)}"
+            ends = f"{words.outward(value.low, False)} to {words.outward(value.high, True)}"
             row |= {"Probes": len(plan.probes), "Cost": plan.cost, "Value": value.estimate}
             row["Interval"] = _Amount(ends) if value.low < value.high else None
             bound = "Bound on cost" if plan.aim == "least_cost" else "Bound"
-            row[bound] = proof and _Amount(words._outward(proof.bound, plan.aim == "maximize"))
+            row[bound] = proof and _Amount(words.outward(proof.bound, plan.aim == "maximize"))
         if error := point.error:
             row |= {
                 "Unseen error": error.plan,

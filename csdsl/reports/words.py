@@ -15,7 +15,7 @@ def number(amount: float) -> str:
     return f"{amount:,.7g}" if abs(amount) >= 100 else f"{amount:.4g}"
 
 
-def _outward(amount: float, up: bool) -> str:
+def outward(amount: float, up: bool) -> str:
     if not amount or not math.isfinite(amount):
         return number(amount)
     unit = 10 ** (math.floor(math.log10(abs(amount))) - (6 if abs(amount) >= 100 else 3))
@@ -33,7 +33,7 @@ def counted(count: int, noun: str) -> str:
 def value(estimate: Estimate, confidence: float | None = None) -> str:
     if estimate.low == estimate.high:
         return f"{number(estimate.estimate)} (exact)"
-    interval = f"between {_outward(estimate.low, False)} and {_outward(estimate.high, True)}"
+    interval = f"between {outward(estimate.low, False)} and {outward(estimate.high, True)}"
     sure = f" with {100 * confidence:.10g}% confidence" if confidence else ""
     sampled = f"{sure}, from {estimate.samples:,} fresh scenarios" if estimate.samples else ""
     return f"{number(estimate.estimate)}, {interval}{sampled}"
@@ -57,14 +57,14 @@ def verdict(submodular: Submodularity) -> str:
 def guarantee(promise: Guarantee | None, why_not: str | None) -> str:
     if promise is None:
         return f"none: {why_not}" if why_not else "none"
-    slack = f", less a slack of {_outward(promise.slack, True)} for sampling" if promise.slack else ""
+    slack = f", less a slack of {outward(promise.slack, True)} for sampling" if promise.slack else ""
     return f"at least {percent(promise.factor)} of the best plan's gain{slack}, by {promise.basis}"
 
 
 def certificate(plan: Plan) -> str:
     if (proof := plan.certificate) is None:
         return "none"
-    limit = _outward(proof.bound, plan.aim == "maximize")
+    limit = outward(proof.bound, plan.aim == "maximize")
     bound = {
         "maximize": f"none is above {limit}",
         "minimize": f"none is below {limit}",

@@ -1,6 +1,7 @@
 """Local search: take probes out, refill, and keep the result only if it is worth more."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -116,5 +117,13 @@ class Polisher:
         self.search.last = reached, picker.state
         state = self.search.state_at(found.plan)
         if improved := greedy.better(found := greedy.found(found.plan, state.value), self.best):
-            self.state, self.best = state, found
+            self.state, self.best = state, replace(found, plan=_in_place(self.best.plan, found.plan))
         return improved
+
+
+def _in_place(old: Plan, new: Plan) -> Plan:
+    """Newcomers take the places of those who left, so that a plan still starts with what matters most."""
+    before, after = set(old), set(new)
+    arrivals = (candidate for candidate in new if candidate not in before)
+    places = [candidate if candidate in after else next(arrivals, None) for candidate in old]
+    return (*(candidate for candidate in places if candidate is not None), *arrivals)

@@ -28,7 +28,8 @@ def race(title, ours, theirs, score=None, stage=None):
     """With `stage`, the ratio is also given for that stage of csdsl's call alone."""
     if ours is None or theirs is None:
         return print(f"{title}: skipped", flush=True)
-    line = f"{title}: {theirs['seconds'] / ours['seconds']:,.1f}x ({ours['seconds']:.3g} s against {theirs['seconds']:.3g} s)"
+    mine, other = ours["seconds"], theirs["seconds"]
+    line = f"{title}: {other / mine:,.1f}x ({mine:.3g} s against {other:.3g} s)"
     if stage:
         line += f"; {stage} alone {theirs['seconds'] / ours['stages'][stage]:,.1f}x"
     if score:

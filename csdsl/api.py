@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from csdsl.diagnostics import Span, error
 from csdsl.ir.load import load_file, load_text
-from csdsl.ir.nodes import Spec
+from csdsl.ir.nodes import Call, Spec
 from csdsl.ir.options import override
 from csdsl.parallel import cluster, one_blas_thread
 from csdsl.results import Check, Evaluation, Plan, Sweep
@@ -46,8 +46,12 @@ def fuse(complete: object, incomplete: object, **options: Any) -> Fusion:
     """Weigh an incomplete table against a complete one. Options: label, shrink, weight, adversary."""
     from csdsl.fusion.tables import fuse_tables
 
+    known = ("label", "shrink", "weight", "adversary")
+    if unknown := [name for name in options if name not in known]:
+        raise error("bad-call", f"`fuse` has no option `{unknown[0]}`", f"There are: {', '.join(known)}.")
+
     with _session():
-        return fuse_tables(complete, incomplete, **options)
+        return fuse_tables(_table(complete), _table(incomplete), **options)
 
 
 @contextmanager
@@ -95,7 +99,7 @@ class Model:
     def _workspace(self) -> Workspace:
         from csdsl.data.workspace import Workspace
 
-        return Workspace(self.spec, self._params)
+        return Workspace(self.spec, self._params, self._like._workspace if self._like else None)
 
     @cached_property
     def _ingredients(self) -> Ingredients:
@@ -108,6 +112,11 @@ class Model:
         from csdsl.compiler.compiled import Compiled
 
         return Compiled(self._ingredients)
+
+    def _entropy(self, pool: str, sensors: Any, times: Any) -> Any:
+        from csdsl.compiler.sensing import probe_bits
+
+        return probe_bits(self._ingredients, pool, sensors, times)
 
     def check(self, **options: object) -> Check:
         """The data, verdict, constraint class, solver, guarantee and sample counts, without solving."""
@@ -134,13 +143,8 @@ class Model:
         """A plan against contracts and constraints, a log against contracts, or the contracts themselves."""
         from csdsl.audit.validate import validate
 
-        def entropy(pool: str, sensors: Any, times: Any) -> Any:
-            from csdsl.compiler.sensing import probe_bits
-
-            return probe_bits(self._ingredients, pool, sensors, times)
-
         with self._fresh():
-            audit = validate(self._workspace, _table(plan_or_log), entropy=entropy)
+            audit = validate(self._workspace, _table(plan_or_log), entropy=self._entropy)
             if plan_or_log is not None or not self.spec.goal or not audit.ok:
                 return audit
             from csdsl.jobs.clause_costs import clause_costs
@@ -152,7 +156,7 @@ class Model:
         from csdsl.reports.owner_pages import write_pages
 
         with self._fresh():
-            return write_pages(self._workspace, _table(plan_or_log), folder)
+            return write_pages(self._workspace, _table(plan_or_log), folder, self._entropy)
 
     def evaluate(
         self, plan: object, test: object = None, scheduler: object = None, **options: object
@@ -169,7 +173,7 @@ class Model:
                 if len(log) <= self._compiled.limits.most
                 else Compiled(self._ingredients, len(log))
             )
-            return evaluate(compiled, log, test, chosen)
+            return evaluate(compiled, log, _table(test), chosen)
 
     def predict(self, readings: object, phenomenon: str | None = None) -> pd.DataFrame:
         """Each site's estimate and standard deviation or, in a search, its chance of holding an asset."""
@@ -182,10 +186,10 @@ class Model:
             if self.spec.phenomena[name].occupancy is not None:
                 from csdsl.compiler.detection import predict_belief
 
-                return predict_belief(self._workspace, self.spec.phenomena[name], readings)
+                return predict_belief(self._workspace, self.spec.phenomena[name], _table(readings))
             from csdsl.phenomena.prediction import predict
 
-            return predict(self._workspace, self._ingredients.field(name), readings)
+            return predict(self._workspace, self._ingredients.field(name), _table(readings))
 
     def sweep(
         self,
@@ -214,7 +218,7 @@ class Model:
                 )
                 last = Model(self._read, self._params | change, last if plain else None)
                 variants.append((change, last._compiled, override(last.spec.options, options)))
-            return sweep(variants, test)
+            return sweep(variants, _table(test))
 
 
 def _stamps(spec: Spec) -> list[tuple[int, int, int]]:
@@ -223,4 +227,14 @@ def _stamps(spec: Spec) -> list[tuple[int, int, int]]:
 
 
 def _table(source: object) -> object:
+    """In place of a path, `table("log.csv", dates: "day first")` says how to read it."""
+    if isinstance(source, str) and source.startswith("table(") and not os.path.exists(source):
+        return load_text(f"sites given = {source}", name="<argument>").sites["given"].table
     return source.to_dict() if isinstance(source, Plan) else source
+
+
+def paths_in(*sources: object) -> list[str]:
+    """The files that these arguments name."""
+    tables = [_table(source) for source in sources]
+    named = [table.text("path") if isinstance(table, Call) else table for table in tables]
+    return [name for name in named if isinstance(name, str)]

@@ -21,6 +21,10 @@ def redact(source: str) -> str:
     return _POINT.sub(lambda match: re.sub(r"\d", "*", match[0]), source)
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
 def near_miss(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is probably a slip for."""
     by_fold = {option.casefold(): option for option in known}

@@ -12,10 +12,11 @@ from csdsl.audit.counting import check_count
 from csdsl.audit.findings import Breach, Unchecked
 from csdsl.audit.hours import check_hours
 from csdsl.audit.pay import prices
-from csdsl.audit.phrases import cite, counted, grouped, run_starts
+from csdsl.audit.phrases import cite, grouped, run_starts
 from csdsl.audit.places import check_uncertainty, check_zone
 from csdsl.audit.probes import Probes, Verdict
 from csdsl.data.terms import Term
+from csdsl.diagnostics import counted
 from csdsl.ir import nodes as ir
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.audit.phrases import counted, duration
+from csdsl.audit.phrases import duration
 from csdsl.audit.probes import Probes, Verdict
 from csdsl.data.terms import Term
+from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Gap, Pay, Period, Quota
 
 _NO_TIME = "a time is missing"

@@ -10,11 +10,11 @@ from csdsl.audit.clauses import Ledger
 from csdsl.audit.findings import Breach, Unchecked
 from csdsl.audit.identity import kind_of
 from csdsl.audit.pay import is_paid
-from csdsl.audit.phrases import cite, counted, grouped
+from csdsl.audit.phrases import cite, grouped
 from csdsl.data.cells import Texts, labels, listing, quote
 from csdsl.data.roster import Roster
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import error
+from csdsl.diagnostics import counted, error
 from csdsl.ir import nodes as ir
 
 _TOLERANCE = 1e-9

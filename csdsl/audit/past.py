@@ -5,8 +5,9 @@ import pandas as pd
 
 from csdsl.audit.findings import Unchecked
 from csdsl.audit.identity import match, read_names
-from csdsl.audit.phrases import cite, counted
+from csdsl.audit.phrases import cite
 from csdsl.audit.probes import PAST, Entries, Setting, times_of
+from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Gap, Pay, Quota
 
 

@@ -16,10 +16,6 @@ _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 @lru_cache(maxsize=4096)
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
-
-
 @lru_cache(maxsize=4096)
 def duration(seconds: float) -> str:
     for unit, size in _UNITS:

@@ -77,7 +77,7 @@ ROLES = {
     "impact": "impacts",
     "probability": "the scenarios' chances",
 }
-DATE_WORDS = ("day first", "month first", "unix seconds", "unix milliseconds")
+DATE_WORDS = ("day first", "month first", "unix seconds", "unix milliseconds", "spreadsheet")
 LATITUDE = Range("from -90 to 90", lambda value: abs(value) <= 90)
 LONGITUDE = Range("from -180 to 180", lambda value: abs(value) <= 180)
 

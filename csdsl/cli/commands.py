@@ -147,11 +147,12 @@ def predict(
 
     Example: csdsl predict air.cs readings.csv -o estimates.csv
     """
+    from csdsl.api import paths_in
     from csdsl.reports.files import TABLE_FORMATS, check_output, estimates_document, save_estimates
     from csdsl.reports.summaries import of_frame
 
     model = package.load(spec, params)
-    inputs = [*model.spec.sources, readings]
+    inputs = [*model.spec.sources, *paths_in(readings)]
     if output:
         check_output(output, inputs, TABLE_FORMATS)
     with progress_bar():
@@ -172,13 +173,14 @@ def sweep(spec: str, params: Params, as_json: bool, output: str | None, **flags:
 
     Example: csdsl sweep city.cs -D budget=10,20,40
     """
+    from csdsl.api import paths_in
     from csdsl.reports.files import TABLE_FORMATS, check_output
     from csdsl.reports.summaries import of_frame
 
     lists = {name: value.split(",") for name, value in params.items() if "," in value}
     model = package.load(spec, {name: value.split(",")[0] for name, value in params.items()})
     if output:
-        check_output(output, [*model.spec.sources, *filter(None, [flags["test"]])], TABLE_FORMATS)
+        check_output(output, [*model.spec.sources, *paths_in(flags["test"])], TABLE_FORMATS)
     with progress_bar():
         result = model.sweep(lists or params, **flags)
         if output:
@@ -210,15 +212,16 @@ def fuse(complete: str, incomplete: str, as_json: bool, output: str | None, **fl
 
     Example: csdsl fuse survey.csv probes.csv -o fused.json
     """
+    from csdsl.api import paths_in
     from csdsl.reports.files import TABLE_FORMATS, check_output, save_fusion
     from csdsl.reports.summaries import of_fusion
 
     if output:
-        check_output(output, [complete, incomplete], TABLE_FORMATS)
+        check_output(output, paths_in(complete, incomplete), TABLE_FORMATS)
     with progress_bar():
         fusion = package.fuse(complete, incomplete, **flags)
         if output:
-            save_fusion(fusion, output, [complete, incomplete])
+            save_fusion(fusion, output, paths_in(complete, incomplete))
     answer(as_json, fusion.to_dict, lambda: of_fusion(fusion), fusion.notes)
 
 

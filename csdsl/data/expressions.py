@@ -150,6 +150,9 @@ class Scope:
 
     def _truths(self, expr: Expr) -> Floats:
         match expr:
+            case Cell() | OwnerCell() | Column():
+                joined = self.resolve(expr)
+                return joined.read(lambda table: table.truths(joined.column), np.nan)
             case Unary(operator="not"):
                 return 1 - self._truths(expr.operand)
             case Binary(operator="and"):
@@ -191,7 +194,8 @@ class Scope:
         if Type.TEXT in types or (types == {Type.CELL} and not self._numeric(left, right)):
             one, other = self.text(left), self.text(right)
             return np.where((one == "") | (other == ""), np.nan, compare(one, other))
-        first, second = self._numbers(left), self._numbers(right)
+        read = self._truths if Type.TRUTH in types else self._numbers
+        first, second = read(left), read(right)
         return np.where(np.isnan(first + second), np.nan, compare(first, second))
 
     def _numeric(self, *columns: Expr) -> bool:

@@ -47,12 +47,15 @@ def _plain(expr: Expr) -> Any:
 
 
 class Store:
-    def __init__(self, spec: Spec, supplied: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self, spec: Spec, supplied: Mapping[str, object] | None = None, like: "Store | None" = None
+    ) -> None:
+        """Files that `like` has read are not read again."""
         self.spec = spec
         self.supplied = supplied or {}
-        self.notes = Notes()
+        self.notes = Notes(map(os.path.dirname, spec.sources))
         self.clock = Clock(spec.time)
-        self._sheets: dict[Hashable, Sheet] = {}
+        self._sheets: dict[Hashable, Sheet] = like._sheets if like else {}
         self._cache: dict[Hashable, Any] = {}
 
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:

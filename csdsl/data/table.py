@@ -1,6 +1,8 @@
 """Rows with their line numbers, and columns read as text, numbers, times or coordinates."""
 
+import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,9 +23,14 @@ _TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
 
 
 class Notes(list[str]):
-    """What the user should be told, each thing once."""
+    """What the user should be told, each thing once. Notes are stored and shared, so folders are left out."""
+
+    def __init__(self, folders: Iterable[str] = ()) -> None:
+        self.folders = sorted({folder for folder in folders if len(folder) > 3}, key=len, reverse=True)
 
     def add(self, note: str) -> None:
+        for folder in self.folders:
+            note = note.replace(folder + os.sep, "")
         if note not in self:
             self.append(note)
 

@@ -20,6 +20,7 @@ _OFFSET = "(?:Z|[+-][0-9][0-9]:?[0-9][0-9])$"
 _SHORT_DATE = r"^(\d\d?)([./-])\s?(\d\d?)[./-]\s?(\d{4}|\d\d)\.?$"
 _NAMED_DATES = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _UNIX_UNITS = {"unix seconds": 1.0, "unix milliseconds": 1e3}
+_SPREADSHEET_1970 = 25_569
 _ORDERS = 'Say which with table(..., dates: "day first") or dates: "month first".'
 
 
@@ -80,8 +81,10 @@ def _plain_iso(column: pd.Series) -> Stamps | None:
 def _from_numbers(numbers: Floats, dates: str | None) -> Stamps:
     known = ~np.isnan(numbers)
     absolute = np.ones(len(numbers), dtype=bool)
-    if dates in _UNIX_UNITS:
-        seconds = numbers / _UNIX_UNITS[dates]
+    if dates == "spreadsheet" or dates in _UNIX_UNITS:
+        days = dates == "spreadsheet"
+        seconds = np.round((numbers - _SPREADSHEET_1970) * DAY) if days else numbers / _UNIX_UNITS[dates]
+        absolute[:] = not days
         if (wrong := np.abs(seconds) > 1e10).any():
             raise Unreadable(wrong, f"is too large for {dates}", "Check the `dates:` argument.")
         return Stamps(seconds, absolute)
@@ -97,7 +100,7 @@ def _from_numbers(numbers: Floats, dates: str | None) -> Stamps:
     # From 1980 to 2100, the size of a Unix time shows its unit.
     unit = next((unit for unit in (1e9, 1e6, 1e3) if first / unit > 3.2e8), 1.0)
     if (wrong := known & ~((numbers / unit > 3.2e8) & (numbers / unit < 4.1e9))).any():
-        hint = 'Write times as 2026-03-02 16:00, or say table(..., dates: "unix seconds").'
+        hint = 'Write times as 2026-03-02 16:00, or say table(..., dates: "unix seconds") or "spreadsheet".'
         raise Unreadable(wrong, "is a number that may not be a Unix time", hint, "ambiguous")
     return Stamps(numbers / unit, absolute)
 

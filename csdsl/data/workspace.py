@@ -30,8 +30,10 @@ def read_table(source: object, name: str = "the table") -> Table:
 class Workspace(Store):
     """A `source` is a table expression of the spec, or a path or Python object handed to a command."""
 
-    def __init__(self, spec: Spec, supplied: Mapping[str, object] | None = None) -> None:
-        super().__init__(spec, supplied)
+    def __init__(
+        self, spec: Spec, supplied: Mapping[str, object] | None = None, like: Store | None = None
+    ) -> None:
+        super().__init__(spec, supplied, like)
         self._guarded = privacy.pools_with_zones(spec)
 
     @cached_property
@@ -39,8 +41,8 @@ class Workspace(Store):
         """A twin that sees every position: for finding the private ones, and for logs."""
         if not self._guarded:
             return self
-        twin = Workspace(self.spec, self.supplied)
-        twin.notes, twin._sheets, twin._guarded = self.notes, self._sheets, []
+        twin = Workspace(self.spec, self.supplied, self)
+        twin.notes, twin._guarded = self.notes, []
         return twin
 
     def _guard(self, table: Table, source: object) -> Table:

@@ -1,24 +1,27 @@
 """What each clause of the contracts costs: how much better the plan is without it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from csdsl.catalog.types import Type
 from csdsl.compiler.compiled import Compiled
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import Infeasible
+from csdsl.diagnostics import CsdslError
 from csdsl.ir.nodes import Circle, Clause, Constant, Options, Pay, Region, Spec
 from csdsl.jobs.solving import Task, estimate
 from csdsl.progress import track
+
+_EPSILON = 0.05
 
 
 def clause_costs(ingredients: Ingredients) -> Iterator[dict[str, Any]]:
     """`value_lost` is in the goal's terms, and None where it cannot be measured."""
     spec, workspace = ingredients.spec, ingredients.workspace
-    options = spec.options.model_copy(
-        update={"certify": False, "polish": False, "solver": "auto", "search": "fast"}
-    )
+    quick = {"certify": False, "polish": False, "solver": "auto", "search": "fast"}
+    # Both plans meet the same scenarios, so their difference needs fewer than a value does.
+    options = spec.options.model_copy(update=quick | {"epsilon": max(spec.options.epsilon, _EPSILON)})
     clauses = [(contract, clause) for contract in spec.contracts for clause in contract.clauses]
     bound = _worth(ingredients, options) if clauses else None
     for contract, clause in track("pricing clauses", clauses):
@@ -26,19 +29,16 @@ def clause_costs(ingredients: Ingredients) -> Iterator[dict[str, Any]]:
         # Lifting a zone would bring back fixes that are never to be used.
         private = isinstance(clause, Circle | Region) and availability and availability.name == "traces"
         if bound is not None and not private:
-            free = _worth(
-                Ingredients(Workspace(_without(spec, clause), workspace.supplied), ingredients), options
-            )
+            with suppress(CsdslError):  # Without a cap, say, a pay curve may reach counts where it falls.
+                lifted = Workspace(_without(spec, clause), workspace.supplied, workspace)
+                free = _worth(Ingredients(lifted, ingredients), options)
         lost = None if free is None or bound is None else max(0.0, free - bound)
         yield {"clause": clause.span.text, "line": clause.span.line, "value_lost": lost}
 
 
 def _worth(ingredients: Ingredients, options: Options) -> float | None:
     compiled = Compiled(ingredients)
-    try:
-        solved = Task.of(compiled, compiled.route(options)).run()
-    except Infeasible:
-        return None
+    solved = Task.of(compiled, compiled.route(options)).run()
     cost, target = compiled.limits.cost(solved.plan), compiled.problem.aim.target
     if target is not None:
         return -cost if solved.value.low >= target - 1e-9 else None

@@ -70,6 +70,11 @@ def unseen(workspace: Workspace, field: Field, source: object) -> Replay:
     dated = trained is not None and trained.local is not None and snapshots.local is not None
     if trained and dated and (shared := int(np.isin(snapshots.times, trained.times).sum())):
         workspace.notes.add(f"{snapshots.name} is not unseen: {shared:,} of its times are in `history` too.")
+    if blank := int(np.isnan(snapshots.values).all(axis=0).sum()):
+        workspace.notes.add(
+            f"{snapshots.name} has no value at {blank:,} of the {len(workspace.sites):,} sites. "
+            "The unseen error leaves them out, and a sensor there gives no reading."
+        )
     return replay
 
 

@@ -1,10 +1,8 @@
 """A page for each owner. The template is handed one owner's matters and nothing else."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +20,7 @@ from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error, printable
 from csdsl.reports.files import PathLike, check_output, write_atomically
 from csdsl.reports.owner_words import amount, moment, sentence
+from csdsl.reports.rendering import render
 
 # Windows keeps most of these for devices, and a web server shows `index` to anyone.
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d|index)$)[a-z0-9][a-z0-9_-]{0,59}")
@@ -62,8 +61,6 @@ def write_pages(
     workspace: Workspace, source: object | None, folder: PathLike, entropy: Entropy | None = None
 ) -> dict[str, Path]:
     """A page for every owner of a pool that has contracts. Without a plan or log, it holds the terms alone."""
-    from jinja2 import Environment, StrictUndefined
-
     spec = workspace.spec
     log = workspace.log(pd.DataFrame() if source is None else source)
     plan = is_plan(log)
@@ -78,15 +75,11 @@ def write_pages(
     if books.strangers:
         workspace.notes.add(f"{log.table.name} names unknown sensors or owners; `csdsl validate` lists them.")
 
-    inputs = [*spec.sources, *([source] if isinstance(source, str | os.PathLike) else [])]
+    inputs = [*spec.sources, log.table.name]
     paths = _paths(Path(folder), list(sections), inputs)
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.from_string((files("csdsl.reports.templates") / "owner.html").read_text("utf-8"))
     about = {"title": spec.title, "zone": workspace.clock.zone, "plan": plan, "listed": source is not None}
     for owner, path in paths.items():
-        page = template.render(owner=printable(owner), sections=sections[owner], **about)
+        page = render("owner.html", owner=owner, sections=sections[owner], **about)
         write_atomically(path, page.encode(errors="replace"), inputs)
     return paths
 

@@ -3,10 +3,11 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from csdsl.audit.phrases import counted, duration
+from csdsl.audit.phrases import duration
 from csdsl.catalog.units import DAY, WEEKDAYS
 from csdsl.data.expressions import leaves
 from csdsl.data.terms import Term
+from csdsl.diagnostics import counted
 from csdsl.ir import nodes as ir
 
 _WEEK_START = {"week": " (Monday to Sunday)"}

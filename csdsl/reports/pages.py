@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from csdsl.arrays import Floats
+from csdsl.diagnostics import counted
 from csdsl.parallel import one_blas_thread
 from csdsl.reports import charts, words
 from csdsl.reports.drawing import Picture
 from csdsl.reports.maps import Shading
 from csdsl.reports.plan_page import MOST_ROWS, of_plan, open_atlas, slot_name, value_label
 from csdsl.reports.rendering import Listing, render, settings_listing
-from csdsl.reports.words import counted, number
+from csdsl.reports.words import number
 from csdsl.results import Plan, Sweep, SweepPoint
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Call, Goal
 from csdsl.jobs.curves import spending_curve
 from csdsl.jobs.layers import CROWD, VISITORS, Layer, Layers, few_traces
@@ -17,7 +18,7 @@ from csdsl.reports import charts, words
 from csdsl.reports.drawing import INK, VERMILION, Picture
 from csdsl.reports.maps import Atlas, Marks, Shading
 from csdsl.reports.rendering import probes_listing, render
-from csdsl.reports.words import counted, number
+from csdsl.reports.words import number
 from csdsl.results import Plan
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from csdsl.diagnostics import printable
+from csdsl.diagnostics import counted, printable
 from csdsl.reports import words
-from csdsl.reports.words import counted, number
+from csdsl.reports.words import number
 from csdsl.results import Check, Evaluation, Plan
 
 if TYPE_CHECKING:

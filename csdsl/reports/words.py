@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from csdsl.diagnostics import counted
 from csdsl.results import Estimate, Guarantee, Plan, ProbeName, Submodularity
 
 if TYPE_CHECKING:
@@ -24,10 +25,6 @@ def outward(amount: float, up: bool) -> str:
 
 def percent(share: float) -> str:
     return f"{math.floor(1000 * share + 1e-4) / 10:g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def value(estimate: Estimate, confidence: float | None = None) -> str:

@@ -225,3 +225,24 @@ def test_a_model_sees_a_log_that_has_grown(folder):
     first = model.solve()
     first.to_frame()[["sensor"]].to_csv("log.csv", index=False)
     assert {probe.sensor for probe in [*first.probes, *model.solve().probes]} == set("abcd")
+
+
+def test_an_argument_can_say_how_its_table_is_read(folder):
+    terms = (
+        'time { zone = "UTC" }; sensors cars {}; contract c for cars { only during 00:00 .. 24:00 on fri }'
+    )
+    model = csdsl.loads(terms)
+    for time, dates, kept in (
+        ("03/04/2026", "day first", True),
+        ("03/04/2026", "month first", False),
+        (46115.5, "spreadsheet", True),
+    ):
+        (folder / "log.csv").write_text(f"owner,time\nann,{time}\n")
+        assert model.validate(f'table("log.csv", dates: "{dates}")').ok == kept
+
+
+@pytest.mark.parametrize("condition", ["owner.ok", "owner.ok == true", "not (owner.ok == false)"])
+def test_a_column_of_yes_and_no_is_a_condition(folder, condition):
+    pd.read_csv("sites.csv").assign(ok=["yes", "no", "", "TRUE"]).to_csv("sites.csv", index=False)
+    edit(folder / "model.cs", "maximize", f"contract c for poles {{ only if {condition} }}\nmaximize")
+    assert {probe.sensor for probe in csdsl.load("model.cs", {"k": 4}).solve().probes} == {"a", "d"}

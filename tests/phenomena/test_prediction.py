@@ -153,3 +153,11 @@ def test_the_spread_follows_the_hour_in_predict_and_in_replay_alike(build, place
     assert (noon.sd > 2 * night.sd)[1:].all()
     expected = np.sqrt(np.sum((noon.estimate - values[-12])[1:] ** 2) / 4)
     assert unseen(workspace, field, past[-12:-11]).error(np.ones(4), [0], [4]) == pytest.approx(expected)
+
+
+def test_sites_that_the_test_history_lacks_are_noted(build, places):
+    workspace, field = build(KERNEL, at=places(4))
+    unseen(workspace, field, np.array([[1, np.nan, 3, 4], [1, 2, np.nan, 4]]))
+    assert not list(workspace.notes)
+    unseen(workspace, field, np.array([[1, np.nan, 3, 4], [1, np.nan, np.nan, 4]]))
+    assert "no value at 1 of the 4 sites" in "".join(workspace.notes)

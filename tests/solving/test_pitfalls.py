@@ -39,7 +39,8 @@ def test_sites_that_are_all_alike_need_one_sensor():
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_tie_goes_to_the_first_corner(solver):
-    body = f"phenomenon f {{ kernel = rbf(length: 700 m, sd: 1); noise = 0.1 }}; {FIXED}; {VARIANCE}; subject to {{ count <= 1 }}"
+    body = f"""phenomenon f {{ kernel = rbf(length: 700 m, sd: 1); noise = 0.1 }}
+        {FIXED}; {VARIANCE}; subject to {{ count <= 1 }}"""
     spots = {"id": list("dcba"), "x": [0.1, 0.1, 1000.1, 1000.1], "y": [0.7, 1000.7, 0.7, 1000.7]}
     assert chosen(model(body, spots=spots).solve(solver=solver)) == ["d"]
 
@@ -71,7 +72,8 @@ def test_the_order_of_history_columns_does_not_matter():
 
 @pytest.mark.parametrize("step", [0, 0.001])
 def test_noise_free_sensors_at_one_point_gain_once(step):
-    body = f"phenomenon f {{ kernel = rbf(length: 1 km, sd: 2); noise = 0; mean = 0 }}; {FIXED}; {VARIANCE}; subject to {{ count <= 5 }}"
+    body = f"""phenomenon f {{ kernel = rbf(length: 1 km, sd: 2); noise = 0; mean = 0 }}
+        {FIXED}; {VARIANCE}; subject to {{ count <= 5 }}"""
     built = model(body, spots={"id": range(21), "x": [*(step * np.arange(20)), 5e4], "y": 0})
     plan = built.solve()
     assert len(plan.probes) == 2 and 0.999999 < plan.value.estimate <= plan.certificate.bound <= 1
@@ -131,7 +133,8 @@ def test_ten_probes_at_a_tenth_fit_a_budget_of_one():
 
 def test_two_hundred_thousand_sites_need_no_matrix():
     places = np.random.default_rng(0).random((200_000, 2)) * 1e4
-    body = f"phenomenon f {{ kernel = matern(nu: 1.5, length: 2 km, sd: 1); noise = 0.3 }}; {FIXED}; {VARIANCE}; subject to {{ count <= 5 }}"
+    body = f"""phenomenon f {{ kernel = matern(nu: 1.5, length: 2 km, sd: 1); noise = 0.3 }}
+        {FIXED}; {VARIANCE}; subject to {{ count <= 5 }}"""
     plan = model(body, spots={"id": range(len(places)), "x": places[:, 0], "y": places[:, 1]}).solve()
     picks = places[list(map(int, chosen(plan)))]
     links = matern(picks, places, 2000)

@@ -79,6 +79,7 @@ def test_chamas_optima(shared, case, optimum):
 
 def test_facility_location_on_digits_starts_as_apricot_does():
     digits = pytest.importorskip("sklearn.datasets").load_digits().data
-    body = "sensors s { availability = fixed(area) }; maximize facility_location(matrix(alike)); subject to { count <= 5 }"
+    body = """sensors s { availability = fixed(area) }
+        maximize facility_location(matrix(alike)); subject to { count <= 5 }"""
     plan = model(body, spots={"id": range(len(digits))}, alike=np.corrcoef(digits) ** 2).solve(polish=False)
     assert chosen(plan) == ["424", "1647", "396", "339", "1030"]

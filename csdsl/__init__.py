@@ -6,10 +6,21 @@ from typing import TYPE_CHECKING
 from csdsl.diagnostics import CsdslError, Infeasible
 
 if TYPE_CHECKING:
-    from csdsl.api import Model, Plan, fuse, load, loads
+    from csdsl.api import Check, Evaluation, Model, Plan, Sweep, fuse, load, loads
 
 __version__ = "0.1.0"
-__all__ = ["CsdslError", "Infeasible", "Model", "Plan", "fuse", "load", "loads"]
+__all__ = [
+    "Check",
+    "CsdslError",
+    "Evaluation",
+    "Infeasible",
+    "Model",
+    "Plan",
+    "Sweep",
+    "fuse",
+    "load",
+    "loads",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -82,13 +82,23 @@ class Model:
     def __repr__(self) -> str:
         return f"<csdsl model {self.spec.title or self.spec.file!r}>"
 
+    def with_params(self, params: Mapping[str, object]) -> Model:
+        """The same spec with some parameters changed. What they leave alone is not read or learned again."""
+        self._refresh()
+        # The spec knows a Python object only by name, so nothing is passed on when one changes.
+        plain = all(isinstance(value, str) or not isinstance(value, Sized) for value in params.values())
+        return Model(self._read, self._params | dict(params), self if plain else None)
+
     def _fresh(self, scheduler: object = None) -> AbstractContextManager[None]:
+        self._refresh()
+        return _session(scheduler)
+
+    def _refresh(self) -> None:
         """A plan made on a stale `past` could break a contract."""
         if (stamps := _stamps(self.spec)) != self._stamps:
-            self._stamps = stamps
+            self._stamps, self._like = stamps, None
             for name in ("_workspace", "_ingredients", "_compiled"):
                 self.__dict__.pop(name, None)
-        return _session(scheduler)
 
     @property
     def notes(self) -> list[str]:
@@ -212,11 +222,7 @@ class Model:
         with self._fresh(scheduler):
             variants, last = [], self
             for change in changes:
-                # The spec knows a Python object only by name, so nothing is passed on when one changes.
-                plain = all(
-                    isinstance(value, str) or not isinstance(value, Sized) for value in change.values()
-                )
-                last = Model(self._read, self._params | change, last if plain else None)
+                last = last.with_params(change)
                 variants.append((change, last._compiled, override(last.spec.options, options)))
             return sweep(variants, _table(test))
 

@@ -9,6 +9,9 @@ from scipy.sparse import csr_array, vstack
 from csdsl.arrays import Floats, Ints
 from csdsl.problem import Program
 
+# Presolve takes time in the square of the longest row, and a count holds every variable.
+_PRESOLVED = 3_000
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -20,17 +23,25 @@ class Solution:
 class Highs:
     """A program to be maximized again and again, with other weights or more rows."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, extra: Floats | None = None) -> None:
+        """`extra` are the tops of further variables."""
         import highspy
 
-        self.api, self.top = highspy, program.top
+        self.api, self.top = highspy, np.append(program.top, [] if extra is None else extra)
         self.highs: Any = highspy.Highs()
         self.highs.silent()
+        if np.count_nonzero(self.top) > _PRESOLVED:
+            self.highs.setOptionValue("presolve", "off")
         self.highs.HandleKeyboardInterrupt = True
         self.highs.addVars(len(self.top), np.zeros(len(self.top)), self.top)
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         self.matrix, self.lower, self.upper = csr_array((0, len(self.top))), np.zeros(0), np.zeros(0)
-        self.add_rows(program.matrix, program.lower, program.upper)
+        rows = program.matrix
+        self.add_rows(
+            csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], len(self.top))),
+            program.lower,
+            program.upper,
+        )
 
     def add_rows(self, matrix: csr_array, lower: Floats, upper: Floats) -> None:
         self.highs.addRows(

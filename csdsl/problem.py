@@ -74,6 +74,9 @@ class Relaxation(Protocol):
     def maximize(self, weights: Floats) -> tuple[float, Floats]:
         """An upper bound on weights @ x, and an x near it."""
 
+    def within(self, cost: float) -> Relaxation:
+        """With one more budget, on all probes."""
+
     def balance(self, masses: Floats) -> Floats:
         """Roughly the x that maximizes masses @ log(x)."""
 
@@ -167,8 +170,10 @@ class Limits(Protocol):
     def trimmed(self, plan: Plan, reserve: Plan) -> Plan:
         """The part of `reserve` that `plan` still needs to meet the minimums."""
 
-    def completion(self, plan: Plan, weights: Floats | None = None) -> Plan | None:
-        """Candidates that make `plan` feasible: cheap ones, or ones of large weight."""
+    def quick_completion(self, plan: Plan) -> Plan | None: ...
+
+    def completion(self, plan: Plan, weights: Floats | None = None, reserve: Plan = ()) -> Plan | None:
+        """Candidates that make `plan` feasible: cheap ones or, given one such `reserve`, ones of large weight."""
 
     def program(self, whole: bool) -> Program:
         """The limits as a linear program; exact if `whole` and the variables are whole numbers."""

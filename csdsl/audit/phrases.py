@@ -10,6 +10,7 @@ import numpy as np
 
 from csdsl.arrays import Bools, Ints
 from csdsl.audit.findings import Breach, Unchecked
+from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Contract, Node, Pool, Spec, Time
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))

@@ -21,6 +21,8 @@ class Ingredients:
         self._landings: dict[str, Landings] = {}
         if like and _world(like.spec) == _world(self.spec):
             self.fields, self._landings = like.fields, like._landings
+            for note in like.workspace.notes:
+                workspace.notes.add(note)
 
     def read_all(self) -> None:
         for name, phenomenon in self.spec.phenomena.items():

@@ -55,7 +55,7 @@ def route(
         recipe=Recipe(
             structure.p > 0,
             structure.curved,
-            float(limits.budgets.upper[0]) if threshold and not why_not else None,
+            float(limits.left(limits.required)[0]) if threshold and not why_not else None,
         ),
         factor=factor if sampled and not proven and not why_not else None,
         epsilon=options.epsilon,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -16,6 +17,7 @@ from csdsl.problem import Plan, Program
 # Ten probes at 0.1 fit a budget of 1.
 BUDGET_TOLERANCE = 1e-10
 _COMPLETION_NODES = 5_000
+_SHORTLIST = 400
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ class RuleLimits:
         self.required: Plan = tuple(np.unique(forced[self.usable[forced]]).tolist())
         self.most = self._most()
 
+    def also(self, rule: Rule) -> "RuleLimits":
+        return RuleLimits([*self.rules, rule], self.pricing, self.spacings)
+
     def allowed(self, plan: Plan) -> Bools:
         chosen, allowed = np.array(plan, int), self.usable.copy()
         allowed[chosen] = False
@@ -71,7 +76,7 @@ class RuleLimits:
         if full.any():
             allowed[self.counts.within(full)[1]] = False
         if len(self.budgets.upper):
-            left, prices = self.budgets.upper - self._spent(chosen), self.pricing.next(chosen)
+            left, prices = self.left(plan), self.pricing.next(chosen)
             rows, members = self.budgets.within(left < prices.max(initial=0))
             allowed[members[prices[members] > left[rows]]] = False
         for spacing in self.spacings:
@@ -82,7 +87,7 @@ class RuleLimits:
         lacking = self.counts.lower - self.counts.usage(np.array(plan, int))
         if (lacking > 1).any():
             return np.zeros(self.size, bool)
-        return np.bincount(self.counts.within(lacking > 0)[1], minlength=self.size) == (lacking > 0).sum()
+        return self._helping(plan) == (lacking > 0).sum()
 
     def prices(self, plan: Plan) -> Floats:
         return self.pricing.next(np.array(plan, int))
@@ -96,7 +101,7 @@ class RuleLimits:
         return bool(
             len(set(plan)) == len(plan)
             and ((self.counts.lower <= counts) & (counts <= self.counts.upper)).all()
-            and (self._spent(chosen) <= self.budgets.upper).all()
+            and (self.left(plan) >= 0).all()
             and not any(spacing.crowded(chosen)[chosen].any() for spacing in self.spacings)
         )
 
@@ -113,10 +118,30 @@ class RuleLimits:
                 kept.append(candidate)
         return tuple(kept)
 
-    def completion(self, plan: Plan, weights: Floats | None = None) -> Plan | None:
-        if weights is None and self.feasible(plan):
-            return ()
-        program = self.program(whole=True)
+    def quick_completion(self, plan: Plan) -> Plan | None:
+        """By the cheapest of those that help most minimums; None does not show that there is none."""
+        whole = plan
+        while self.has_minimums and (helping := self._helping(whole) * self.allowed(whole)).any():
+            whole += (int(np.argmin(np.where(helping == helping.max(), self.prices(whole), np.inf))),)
+        return whole[len(plan) :] if self.feasible(whole) else None
+
+    def _helping(self, plan: Plan) -> Ints:
+        """How many unmet minimums each candidate counts towards."""
+        unmet = self.counts.usage(np.array(plan, int)) < self.counts.lower
+        return np.bincount(self.counts.within(unmet)[1], minlength=self.size)
+
+    def completion(self, plan: Plan, weights: Floats | None = None, reserve: Plan = ()) -> Plan | None:
+        if weights is None and (quick := self.quick_completion(plan)) is not None:
+            return quick
+        usable = self.usable
+        if weights is not None and self.size > 2 * _SHORTLIST:
+            # `reserve` shows that a completion exists, so the most promising candidates are enough.
+            usable, needed = np.isin(np.arange(self.size), [*plan, *reserve]), self._helping(plan) > 0
+            for among, keys in product((self.usable, self.usable & needed), (-weights, self.pricing.probes)):
+                usable[np.flatnonzero(among)[np.argsort(keys[among], kind="stable")[: _SHORTLIST // 4]]] = (
+                    True
+                )
+        program = build_program(self.counts, self.budgets, self.pricing, usable, self.spacings)
         highs, chosen = Highs(program), np.array(plan, int)
         taken = csr_array((np.ones(len(plan)), chosen, [0, len(plan)]), (1, len(program.top)))
         highs.add_rows(taken, np.array([len(plan)], float), np.array([np.inf]))
@@ -127,6 +152,8 @@ class RuleLimits:
             return None
         found = () if solution.x is None else tuple(np.flatnonzero(solution.x[: self.size] > 0.5).tolist())
         if not self.feasible(found):
+            if reserve:
+                return reserve
             message = "the search could not settle whether the minimum counts can be met"
             raise error("past-limit", message, "loosen a minimum, a cap, the spacing or the budget")
         return tuple(sorted(set(found) - set(plan)))
@@ -136,8 +163,10 @@ class RuleLimits:
             self.counts, self.budgets, self.pricing, self.usable, self.spacings if whole else ()
         )
 
-    def _spent(self, chosen: Ints) -> Floats:
-        return self.budgets.usage(chosen, self.pricing.charges(chosen))
+    def left(self, plan: Plan) -> Floats:
+        """Of each budget."""
+        chosen = np.array(plan, int)
+        return self.budgets.upper - self.budgets.usage(chosen, self.pricing.charges(chosen))
 
     def _most(self) -> int:
         most, pricing = int(self.usable.sum()), self.pricing

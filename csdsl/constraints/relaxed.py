@@ -6,6 +6,7 @@ import numpy as np
 
 from csdsl.arrays import Floats
 from csdsl.constraints.limits import RuleLimits
+from csdsl.constraints.rules import Rule
 from csdsl.highs import Highs
 
 
@@ -24,6 +25,9 @@ class Relaxed:
     @cached_property
     def _highs(self) -> Highs:
         return Highs(self.limits.program(whole=False))
+
+    def within(self, cost: float) -> "Relaxed":
+        return Relaxed(self.limits.also(Rule.on_all("budget", self.limits.size, cost)))
 
     def maximize(self, weights: Floats) -> tuple[float, Floats]:
         limits = self.limits

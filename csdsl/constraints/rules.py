@@ -42,6 +42,11 @@ class Rule:
         return cls(kind, members, next(limits), next(limits), source)
 
     @classmethod
+    def on_all(cls, kind: Literal["count", "budget"], size: int, upper: float) -> Rule:
+        """One that no line of the spec asks for."""
+        return cls.grouped(kind, np.zeros(size, int), 0, upper, Span(""), rows=1)
+
+    @classmethod
     def ban(cls, banned: Bools, source: Span) -> Rule:
         return cls.grouped("count", banned.astype(int) - 1, 0, 0, source, rows=1)
 

@@ -84,9 +84,9 @@ def from_frame(frame: pd.DataFrame, name: str, unit: str = "row") -> Sheet:
     """An index that carries names or times becomes a column; any other serves as ids if none are given."""
     row_ids = None
     if any(level is not None and level not in frame.columns for level in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
+        frame = frame.copy().reset_index(allow_duplicates=True)
     elif isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame.columns:
-        frame = frame.reset_index(names="time")
+        frame = frame.copy().reset_index(names="time")
     else:
         row_ids = frame.index.to_flat_index().to_numpy()
     cells = frame.set_axis(range(frame.shape[1]), axis=1).reset_index(drop=True)

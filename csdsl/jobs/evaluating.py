@@ -56,13 +56,8 @@ def random_plans(compiled: Compiled, plan: Plan, seed: int, count: int = RANDOM_
     """Within the model's limits, and within the plan's cost or, where nothing is priced, its length."""
     limits, cost = compiled.limits, compiled.limits.cost(plan)
     priced = cost > 0 and (limits.budgeted.any() or compiled.problem.aim.priced)
-    like = Rule.grouped(
-        "budget" if priced else "count",
-        np.zeros(limits.size, int),
-        0,
-        cost if priced else len(plan),
-        compiled.goal.span,
-        1,
+    like = (
+        Rule.on_all("budget", limits.size, cost) if priced else Rule.on_all("count", limits.size, len(plan))
     )
     # A plan made elsewhere may spend more than the model's own total allows; its rivals then may too.
     rules = [

@@ -37,6 +37,7 @@ def sweep(variants: Sequence[tuple[Mapping[str, object], Compiled, Options]], te
             missed = unseen_error(
                 compiled, test, chosen, random_plans(compiled, chosen, options.seed), options.seed
             )
+            plan = plan.model_copy(update={"notes": list(compiled.workspace.notes)})
         shown = {name: _shown(value) for name, value in settings.items()}
         points.append(SweepPoint(settings=shown, plan=plan, infeasible=refusals.get(number), error=missed))
     return Sweep(points=points)

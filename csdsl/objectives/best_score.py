@@ -17,6 +17,7 @@ from csdsl.phenomena.covariance import Covariance
 from csdsl.problem import BestOf, Bound, Sampling
 
 _LINEAR_ENTRIES = 5_000_000
+_COLUMN_COST = 2  # of reading an entry by column, against by row
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,22 @@ class Scores:
     def entries(self) -> int:
         return self.table.nnz if isinstance(self.table, csr_array) else self.table.size**2
 
-    def of(self, landed: Ints) -> Floats:
-        """The scores of each landed outcome."""
+    def raised(self, best: Floats, landed: Ints) -> Floats:
+        """Each scenario's best scores once its row of outcomes has been read."""
         rows = np.where(landed >= 0, self.rows[landed], -1)
-        scores, read = np.zeros((len(rows), len(self.weights))), np.flatnonzero(rows >= 0)
+        best = np.array(np.broadcast_to(best, (len(rows), len(self.weights))), order="C")
         if isinstance(self.table, csr_array):
-            owners, entries = row_entries(self.table.indptr, rows[read])
-            scores[read[owners], self.table.indices[entries]] = self.table.data[entries]
+            places, entries = row_entries(self.table.indptr, rows[rows >= 0])
+            cells = np.nonzero(rows >= 0)[0][places] * best.shape[1] + self.table.indices[entries]
+            np.maximum.at(best.reshape(-1), cells, self.table.data[entries])
         else:
-            scores[read] = self.table.rows(rows[read])
-        return scores
+            for run in blocks(rows.shape[1], best.size):
+                scores = self.table.rows(np.maximum(rows[:, run], 0).ravel()).reshape(
+                    len(rows), -1, best.shape[1]
+                )
+                scores[rows[:, run] < 0] = 0
+                np.maximum(best, scores.max(axis=1), out=best)
+        return best
 
     def excess(self, rows: Ints, best: Floats, averaged: bool) -> Floats:
         """For each scenario and row, by how much the row would raise the best scores."""
@@ -67,6 +74,28 @@ class Scores:
         raised = np.hstack(on_cores(lambda part: np.hstack([of_run(run) for run in part]), parts))
         return reduced(raised - (best @ self.weights)[:, None], averaged)
 
+    def shift(self, targets: Ints, old: Floats, new: Floats) -> Floats:
+        """How every row's excess changes when these targets' best scores do."""
+        table, weights = self.table, self.weights[targets]
+        if isinstance(table, csr_array):
+            places, entries = row_entries(self._by_target.indptr, targets)
+            scores = self._by_target.data[entries]
+            changes = (np.maximum(scores - new[places], 0) - np.maximum(scores - old[places], 0)) * weights[
+                places
+            ]
+            return np.bincount(self._by_target.indices[entries], changes, table.shape[0]).astype(float)
+        # Between the two levels the excess changes one for one with the score.
+        low, high, signed = np.minimum(old, new), np.maximum(old, new), np.sign(new - old) * weights
+        runs = blocks(table.size, len(targets), 1 << 16)
+        columns = (table.block(np.arange(run.start, run.stop), targets) for run in runs)
+        return low @ signed - np.concatenate(
+            [scores.clip(low, high, out=scores) @ signed for scores in columns]
+        )
+
+    @cached_property
+    def _by_target(self) -> csr_array:
+        return csr_array(self.table).T.tocsr()
+
     @cached_property
     def highest(self) -> Floats:
         """Each target's best score over all rows."""
@@ -84,9 +113,7 @@ class BestScore(Measure):
         self.targets = sum(len(view.weights) for view in views)
         # Lazy evaluation looks at few rows in a step.
         self.work = self.targets + sum(view.entries for view in views) / 20
-        self.floors = [
-            self._best(view, outcomes.given[None], np.zeros(len(view.weights)))[0] for view in views
-        ]
+        self.floors = [view.raised(0 * view.weights, outcomes.given[None])[0] for view in views]
 
     def tracker(self, sampling: Sampling) -> Tracker:
         return Summed(
@@ -97,15 +124,8 @@ class BestScore(Measure):
         values = np.zeros(len(landed))
         for view, floor in zip(self.views, self.floors, strict=True):
             for run in blocks(len(landed), len(floor)):
-                values[run] += self._best(view, landed[run], floor) @ view.weights
+                values[run] += view.raised(floor, landed[run]) @ view.weights
         return values
-
-    @staticmethod
-    def _best(view: Scores, landed: Ints, floor: Floats) -> Floats:
-        best = np.tile(floor, (len(landed), 1))
-        for column in landed.T[((landed >= 0) & (view.rows[landed] >= 0)).any(axis=0)]:
-            np.maximum(best, view.of(column), out=best)
-        return best
 
     def bounds(self, at_plan: Callable[[], Tracker], counts: Counts, thorough: bool) -> Iterator[Bound]:
         """For any levels, a target's best score is at most its level plus every reading's excess over it."""
@@ -147,6 +167,7 @@ class _Best:
         self.scores, self.floor = scores, floor
         self.best = np.broadcast_to(floor, (scenarios, len(floor)))
         self.landed: dict[int, Ints] = {}
+        self.known: list[Floats] = []  # some best scores and every row's excess over them; copies share it
 
     @property
     def values(self) -> Floats:
@@ -157,22 +178,36 @@ class _Best:
         gains = np.zeros((1 if averaged else len(self.best), len(outcomes)))
         if (rows >= 0).any():
             distinct, places = np.unique(rows[rows >= 0], return_inverse=True)
-            best = self.best if self.landed else self.best[:1]
-            gains[:, rows >= 0] = self.scores.excess(distinct, best, averaged)[:, places]
+            gains[:, rows >= 0] = self._excess(distinct, averaged)[:, places]
         return gains
+
+    def _excess(self, rows: Ints, averaged: bool) -> Floats:
+        """In one scenario, following the few targets that changed can be shorter than reading the rows."""
+        scores, known, best = self.scores, self.known, self.best[0]
+        if len(self.best) > 1 and self.landed:
+            return scores.excess(rows, self.best, averaged)
+        count = scores.table.shape[0] if isinstance(scores.table, csr_array) else scores.table.size
+        changed = np.flatnonzero(best != known[0]) if known else np.arange(len(best))
+        if known and _COLUMN_COST * len(changed) / len(best) <= len(rows) / count:
+            known[:] = (
+                best,
+                known[1] + (scores.shift(changed, known[0][changed], best[changed]) if len(changed) else 0),
+            )
+        elif 2 * len(rows) > count:
+            known[:] = best, scores.excess(np.arange(count), best[None], averaged)[0]
+        else:
+            return scores.excess(rows, best[None], averaged)
+        return known[1][None, rows]
 
     def add(self, key: int, landed: Ints) -> None:
         if (self.scores.rows[landed[landed >= 0]] >= 0).any():
             self.landed = self.landed | {key: landed}
-            self.best = np.maximum(self.best, self.scores.of(landed))
+            self.best = self.scores.raised(self.best, landed[:, None])
 
     def without(self, key: int) -> _Best:
         other = copy.copy(self)
         if key in self.landed:
             other.landed = {name: landed for name, landed in self.landed.items() if name != key}
             rest = np.array(list(other.landed.values()), int).reshape(-1, len(self.best))
-            other.best = np.broadcast_to(self.floor, self.best.shape)
-            for run in blocks(len(rest), self.best.size):
-                scores = self.scores.of(rest[run].ravel()).reshape(-1, *self.best.shape)
-                other.best = np.maximum(other.best, scores.max(axis=0))
+            other.best = self.scores.raised(self.floor, rest.T)
         return other

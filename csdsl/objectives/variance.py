@@ -67,7 +67,9 @@ class VarianceReduction(GaussianMeasure):
         for run in blocks(len(landed), readings * (readings + _SAMPLED_TARGETS), 1 << 20):
             points, noise = self.outcomes.unpack(landed[run])
             for group in self.groups:
-                values[run] += group.removed(points, noise, generator)
+                values[run] += group.removed(
+                    points, noise, generator, -(-_SAMPLED_TARGETS // len(self.groups))
+                )
         return values
 
     def bounds(self, at_plan: Callable[[], Tracker], counts: Counts, thorough: bool) -> Iterator[Bound]:
@@ -105,7 +107,9 @@ class _Targets:
         self.end = points[-1] + 1
         self.cumulative = np.cumsum(self.shares)
 
-    def removed(self, points: Ints, noise: Floats, generator: np.random.Generator | None) -> Floats | float:
+    def removed(
+        self, points: Ints, noise: Floats, generator: np.random.Generator | None, drawn: int
+    ) -> Floats | float:
         width = int(((points >= 0) & (points < self.end)).sum(axis=1).max(initial=0))
         if not width or not len(self.points):
             return 0.0
@@ -121,13 +125,13 @@ class _Targets:
                 squares *= (points // self.sites)[:, :, None] <= (targets // self.sites)[..., None, :]
             return (squares.sum(axis=1) * weights).sum(axis=1)
 
-        if generator is None or len(self.points) <= _SAMPLED_TARGETS:
+        if generator is None or len(self.points) <= drawn:
             runs = blocks(len(self.points), points.size, 1 << 19)
             return np.sum(on_cores(lambda run: removed_at(self.points[run], self.demand[run]), runs), axis=0)
-        step = self.cumulative[-1] / _SAMPLED_TARGETS
-        levels = (np.arange(_SAMPLED_TARGETS) + generator.random((len(points), 1))) * step
-        drawn = np.searchsorted(self.cumulative[:-1], levels, side="right")
-        return removed_at(self.points[drawn], step * self.demand[drawn] / self.shares[drawn])
+        step = self.cumulative[-1] / drawn
+        levels = (np.arange(drawn) + generator.random((len(points), 1))) * step
+        picked = np.searchsorted(self.cumulative[:-1], levels, side="right")
+        return removed_at(self.points[picked], step * self.demand[picked] / self.shares[picked])
 
 
 def inverse_factor(matrices: Floats) -> Floats:

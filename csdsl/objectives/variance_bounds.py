@@ -52,7 +52,7 @@ def variance_bounds(
             yield _attainable(measure, sights[0]).tangent(busiest)
     else:
         known: dict[bytes, Floats | float | None] = {}
-        found = [_spectrum(measure, sight, known, busiest, thorough) for sight in sights]
+        found = [_spectrum(measure, sight, known, thorough) for sight in sights]
         spectra = [spectrum for spectrum in found if spectrum]
         if len(spectra) < len(found):
             return
@@ -137,12 +137,18 @@ def _spectrum(
     measure: GaussianMeasure,
     sight: _Readings,
     known: dict[bytes, Floats | float | None],
-    counts: Floats,
     thorough: bool,
 ) -> _Spectrum | None:
-    """Of the prior, since conditioning only lowers eigenvalues; slots of equal demand share the work."""
+    """When large, of the prior, since conditioning only lowers eigenvalues; slots of equal demand share the work."""
     prior, demand = measure.prior, sight.view.demand
     assert demand is not None
+    if (
+        sight.view.covariance is not prior
+        and len(measure.views) * len(sight.targets) ** 3 <= _SPECTRUM_CUBES[thorough]
+    ):
+        return _Spectrum(
+            _falling(eigvalsh(sight.weighted(), check_finite=False, driver="evd")), sight.freedom
+        )
     if not isinstance(prior, Kronecker) and prior.size > measure.sites:
         demand = np.bincount(sight.targets, sight.roots**2, prior.size).astype(float)
     if (key := demand.tobytes()) not in known:

@@ -19,26 +19,36 @@ class Ceiling:
 
 def certify(problem: Problem, plan: Plan, relaxation: Relaxation, thorough: bool) -> Ceiling | None:
     objective = problem.objective
-    bounds = [*objective.bounds(plan, relaxation, thorough), *_online(problem, plan)]
+    # A bound holds for all plans and is tight at one level of spending. With cost in the goal, no budget sets it.
+    cost, shares = problem.limits.cost(plan), (1, 0.5) if problem.aim.target is not None else (1, 1.5)
+    guides = (
+        [relaxation.within(share * cost) for share in shares] if problem.aim.priced and cost else [relaxation]
+    )
+    bounds = [bound for guide in guides for bound in objective.bounds(plan, guide, thorough)] + _online(
+        problem, plan
+    )
     if not bounds:
         return None
     bounds.append(Bound(objective.top, np.zeros(problem.limits.size), "range"))
-    ceilings = [Ceiling(level(problem, bound, relaxation), bound.method) for bound in bounds]
+    if problem.aim.priced:
+        return Ceiling(
+            _with_cost(problem, bounds), " and ".join(dict.fromkeys(b.method for b in bounds[:-1]))
+        )
+    ceilings = (Ceiling(b.constant + relaxation.maximize(b.weights)[0], b.method) for b in bounds)
     return min(ceilings, key=lambda ceiling: ceiling.level)
 
 
-def level(problem: Problem, bound: Bound, relaxation: Relaxation) -> float:
-    aim = problem.aim
-    if not aim.priced:
-        return bound.constant + relaxation.maximize(bound.weights)[0]
-    program = problem.limits.program(whole=False)
-    highs, weights = Highs(program), np.pad(bound.weights, (0, len(program.top) - len(bound.weights)))
-    if aim.target is None:
-        return bound.constant + highs.relaxed(weights - aim.cost_weight * program.cost).bound
-    scale = problem.objective.top or 1
-    lacking = (aim.target - bound.constant) / scale - 1e-9
-    highs.add_rows(csr_array(weights[None] / scale), np.array([lacking]), np.array([np.inf]))
-    return highs.relaxed(-program.cost).bound
+def _with_cost(problem: Problem, bounds: list[Bound]) -> float:
+    """All bounds at once, on one more variable: the value as a share of the range."""
+    aim, program, scale = problem.aim, problem.limits.program(whole=False), problem.objective.top or 1
+    highs, rows = Highs(program, extra=np.ones(1)), np.zeros((len(bounds) + 1, len(program.top) + 1))
+    rows[:-1, : problem.limits.size], rows[:, -1] = [-bound.weights / scale for bound in bounds], 1
+    lower = np.append(
+        np.full(len(bounds), -np.inf), -np.inf if aim.target is None else aim.target / scale - 1e-9
+    )
+    highs.add_rows(csr_array(rows), lower, np.array([*(bound.constant / scale for bound in bounds), np.inf]))
+    weights = np.append(-aim.cost_weight * program.cost, scale) if aim.target is None else -program.cost
+    return highs.relaxed(weights).bound
 
 
 def _online(problem: Problem, plan: Plan) -> list[Bound]:

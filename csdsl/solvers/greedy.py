@@ -163,9 +163,11 @@ class Greedy:
         rest = limits.trimmed((*plan, choice), reserve)
         if limits.feasible((*plan, choice, *rest)):
             return choice, rest
+        if (cheaper := limits.quick_completion((*plan, choice))) is not None:
+            return choice, cheaper
         picker.refresh(np.flatnonzero(allowed))
         gains = np.where(allowed, picker.gains - self.aim.cost_weight * limits.prices(plan), 0)
-        wider = limits.completion(plan, gains) or reserve
+        wider = limits.completion(plan, gains, reserve) or reserve
         among = np.isin(np.arange(limits.size), wider)
         other = self.pick(picker, rule, self.prices(plan), among, among)
         assert other is not None

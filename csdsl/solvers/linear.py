@@ -10,7 +10,7 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from csdsl.arrays import Floats
 from csdsl.highs import Highs
-from csdsl.problem import BestOf, Plan, Problem, Program
+from csdsl.problem import BestOf, Plan, Problem
 from csdsl.progress import advance
 from csdsl.solvers.greedy import Found, Greedy
 
@@ -34,10 +34,7 @@ class Cuts:
         )
         program, count = problem.limits.program(whole=True), scores.shape[0]
         self.integers, highest = len(program.top), self.scores.data[self.scores.indptr[:-1]]
-        matrix = hstack([program.matrix, csr_array((len(program.lower), count))], format="csr")
-        self.highs = Highs(
-            Program(matrix, program.lower, program.upper, np.append(program.top, highest), program.cost)
-        )
+        self.highs = Highs(program, extra=highest)
         self.weights = np.append(-aim.cost_weight * program.cost, np.full(count, self.scale))
         self.offset = self.constant
         self.fractions: Floats | None = None  # the relaxation's solution

@@ -20,7 +20,9 @@ class Recipe:
 
     capped: bool = False
     curved: bool = False  # a probe's price depends on the plan
-    threshold_budget: float | None = None  # given when the guarantee rests on threshold greedy
+    threshold_budget: float | None = (
+        None  # what required probes leave, if the guarantee rests on threshold greedy
+    )
 
 
 class Search:

@@ -246,3 +246,10 @@ def test_a_column_of_yes_and_no_is_a_condition(folder, condition):
     pd.read_csv("sites.csv").assign(ok=["yes", "no", "", "TRUE"]).to_csv("sites.csv", index=False)
     edit(folder / "model.cs", "maximize", f"contract c for poles {{ only if {condition} }}\nmaximize")
     assert {probe.sensor for probe in csdsl.load("model.cs", {"k": 4}).solve().probes} == {"a", "d"}
+
+
+def test_a_sweep_says_when_its_test_history_is_not_unseen(cli):
+    cli("init . --from air")
+    assert "is not unseen" in cli("sweep air.cs -D keep=4,8 --test air_history.csv.gz").err
+    points = cli("sweep air.cs -D keep=4,8 --test air_later.csv.gz --json").json["points"]
+    assert points[1]["error"]["plan"] < points[0]["error"]["plan"] < points[0]["error"]["none"]

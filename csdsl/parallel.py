@@ -38,13 +38,26 @@ def one_blas_thread() -> Iterator[None]:
 
 def on_cores(work: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
     """The results in order. NumPy lets go of the interpreter, so threads are enough."""
-    if len(items) < 2 or _nested.get():
+    if len(items) < 2 or CORES < 2 or _nested.get():
         return [work(item) for item in items]
-    pool = ThreadPoolExecutor(CORES, initializer=lambda: _nested.set(True))
+    # With a core for each piece, this thread takes one, which spares waking another.
+    own = int(len(items) <= CORES)
+    futures, token = [_pool().submit(work, item) for item in items[own:]], _nested.set(True)
     try:
-        return _collect([pool.submit(work, item) for item in items], stage)
+        return [*map(work, items[:own]), *_collect(futures, stage)]
     finally:
-        pool.shutdown(cancel_futures=True)
+        _nested.reset(token)
+        for future in futures:
+            future.cancel()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, initializer=lambda: _nested.set(True))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def spread(

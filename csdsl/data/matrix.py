@@ -9,6 +9,7 @@ from csdsl.data.history import by_position
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error
+from csdsl.parallel import on_cores
 
 
 def as_array(source: object, name: str, span: Span | None) -> np.ndarray | None:
@@ -38,8 +39,9 @@ def from_array(array: np.ndarray, sites: Sites, name: str, span: Span | None) ->
         raise error("not-covariance", f"{name} is {array.shape[0]:,} by {array.shape[1]:,}", hint, span)
     order = by_position(sites, len(array), name, span)
     array = array if order is None else array[np.ix_(order, order)]
-    for rows in blocks(len(array), len(array)):
-        if not np.isfinite(array[rows]).all():
+    runs = blocks(len(array), len(array), 1 << 21)
+    for rows, finite in zip(runs, on_cores(lambda run: np.isfinite(array[run]).all(), runs), strict=True):
+        if not finite:
             row, column = np.argwhere(~np.isfinite(array[rows]))[0] + (rows.start, 0)
             cell = f"row {quote(sites.ids[row])}, column {quote(sites.ids[column])}"
             raise error("bad-cell", f"{name} is not finite in {cell}", "Fill in every cell.", span)

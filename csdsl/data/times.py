@@ -46,6 +46,8 @@ def parse_times(column: pd.Series, dates: str | None) -> Stamps:
     if dates is None and (stamps := _plain_iso(column)):
         return stamps
     codes, names = labels(column)
+    if not len(names):
+        return Stamps(np.full(len(codes), np.nan), np.zeros(len(codes), bool))
     try:
         seconds, absolute = _from_texts(names, dates)
     except Unreadable as fault:

@@ -13,11 +13,11 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Floats, Ints, blocks, row_entries
 from csdsl.objectives.outcomes import Counts, Measure, Outcomes, Summed, Tracker, reduced
 from csdsl.parallel import on_cores
-from csdsl.phenomena.covariance import Covariance
+from csdsl.phenomena.covariance import Covariance, Dense
 from csdsl.problem import BestOf, Bound, Sampling
 
 _LINEAR_ENTRIES = 5_000_000
-_COLUMN_COST = 2  # of reading an entry by column, against by row
+_COLUMN_COST = 3  # of reading an entry by column, against by row
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,17 @@ class Scores:
             sums = np.bincount(cells.ravel(), (rises * self.weights[targets]).ravel(), len(rises) * len(rows))
             return sums.reshape(len(rises), -1).astype(float)
 
-        def of_run(run: slice) -> Floats:
-            scores = table.rows(rows[run])[None]
-            raised = np.maximum(scores, best[:, None], out=scores if len(best) == 1 else None)
-            return raised @ self.weights
+        def raised(part: slice) -> Floats:
+            sums = np.empty((len(best), part.stop - part.start))
+            for run in blocks(sums.shape[1], best.size, 1 << 16):
+                scores = table.rows(rows[part][run])[None]
+                sums[:, run] = (
+                    np.maximum(scores, best[:, None], out=scores if len(best) == 1 else None) @ self.weights
+                )
+            return sums
 
-        runs = blocks(len(rows), best.size, 1 << 16)
-        parts = [runs[start : start + 16] for start in range(0, len(runs), 16)]
-        raised = np.hstack(on_cores(lambda part: np.hstack([of_run(run) for run in part]), parts))
-        return reduced(raised - (best @ self.weights)[:, None], averaged)
+        sums = np.concatenate(on_cores(raised, blocks(len(rows), best.size, 1 << 20)), axis=1)
+        return reduced(sums - (best @ self.weights)[:, None], averaged)
 
     def shift(self, targets: Ints, old: Floats, new: Floats) -> Floats:
         """How every row's excess changes when these targets' best scores do."""
@@ -103,7 +105,12 @@ class Scores:
         if isinstance(table, csr_array):
             return np.maximum(table.max(axis=0).toarray().ravel(), 0) if table.shape[0] else 0 * self.weights
         runs = blocks(table.size, table.size, 1 << 21)
-        tops = on_cores(lambda run: table.rows(np.arange(run.start, run.stop)).max(axis=0), runs)
+        tops = on_cores(
+            lambda run: (table.matrix[run] if isinstance(table, Dense) else table.rows(np.r_[run])).max(
+                axis=0
+            ),
+            runs,
+        )
         return np.max(tops, axis=0, initial=0)
 
 
@@ -177,8 +184,7 @@ class _Best:
         rows = self.scores.rows[outcomes]
         gains = np.zeros((1 if averaged else len(self.best), len(outcomes)))
         if (rows >= 0).any():
-            distinct, places = np.unique(rows[rows >= 0], return_inverse=True)
-            gains[:, rows >= 0] = self._excess(distinct, averaged)[:, places]
+            gains[:, rows >= 0] = self._excess(rows[rows >= 0], averaged)
         return gains
 
     def _excess(self, rows: Ints, averaged: bool) -> Floats:

@@ -128,6 +128,8 @@ class _State:
             gains = self.tracker.gains(np.maximum(outcomes, 0), averaged=False) * (outcomes >= 0)
             return np.take_along_axis(gains, index, axis=1).mean(axis=0)
         # Exact in the candidate's own landing place: only the plan's probes are sampled.
+        if self.draws.outcomes.plain:
+            return self.tracker.gains(candidates, averaged=True)[0]
         if 4 * len(candidates) > chance.shape[0]:
             return (chance @ self.tracker.gains(np.arange(chance.shape[1]), averaged=True)[0])[candidates]
         rows, entries = row_entries(chance.indptr, candidates)

@@ -34,6 +34,13 @@ class Outcomes:
         choices = np.diff(self.chance.indptr)
         return (choices == 0) | ((choices == 1) & (self.chance.sum(axis=1) > 1 - 1e-12))
 
+    @cached_property
+    def plain(self) -> bool:
+        """Whether each row is for certain the outcome of its own number."""
+        return bool(
+            self.certain.all() and np.array_equal(self.chance.indices, np.arange(self.chance.shape[0]))
+        )
+
     def choices(self, row: int) -> tuple[Ints, Floats]:
         """A row's outcomes and their chances, no reading included where it can happen."""
         entries = slice(*self.chance.indptr[row : row + 2])

@@ -13,6 +13,7 @@ import numpy as np
 
 from csdsl.arrays import Floats, Ints
 from csdsl.objectives.outcomes import Outcomes, reduced
+from csdsl.objectives.rows import DenseRows, Rows
 from csdsl.objectives.steering import Steering
 
 # The least noise variance that the search works with, as a share of the prior variance.
@@ -20,8 +21,11 @@ EXACT_FLOOR = 1e-8
 _MERGED_FLOOR = 5e-3
 # With less than this many floors of variance left, a noise-free reading is all rounding.
 _SPENT = 10
+# In single precision, of the noise's share of a reading's spread. Kriging weights fade fast with distance.
+_NEGLIGIBLE = 0.02
 # So few gains are worked out afresh where the running ones carry rounding.
 _CONFIRMED = 8
+_GUESSES = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Sight:
     noise: Floats
     spent: Floats | None
     closeness: Floats | None
+    negligible: float  # a row whose weight is below this share of the largest is left out
     counts: Ints
     bundles: Ints  # each outcome's place among those of several readings
 
@@ -43,14 +48,17 @@ class Sight:
         columns = -np.sort(-columns, axis=1)[:, : max(1, counts.max(initial=0))]
         first, merged = outcomes.readings[:, 0], steering.closeness is not None
         floor = np.maximum((_MERGED_FLOOR if merged else EXACT_FLOOR) * variances[first], 1e-30)
-        dtype = steering.prior.diagonal.dtype
+        noise, dtype = np.maximum(outcomes.noise, floor), steering.prior.diagonal.dtype
         delicate = not merged and bool((outcomes.noise < _SPENT * floor).any())
         return cls(
             steering,
             columns,
-            noise=np.maximum(outcomes.noise, floor).astype(dtype),
+            noise=noise.astype(dtype),
             spent=_SPENT * floor if delicate else None,
             closeness=None if steering.closeness is None else steering.closeness[first],
+            negligible=_NEGLIGIBLE
+            * float(np.sqrt(np.min(noise / np.maximum(variances[first], noise))))
+            * (dtype == np.float32),
             counts=counts,
             bundles=np.cumsum(counts > 1) - 1,
         )
@@ -62,6 +70,7 @@ class Posterior:
     def __init__(self, sight: Sight, scenarios: int, start: float) -> None:
         self.sight, self.values = sight, np.full(scenarios, start)
         self.keys: list[int] = []
+        self.growing = True
         self.points = np.zeros((scenarios, 0), int)
         self.noise = np.zeros((scenarios, 0), sight.noise.dtype)
         # Of K + noise at the points; 0 where nothing was read.
@@ -80,42 +89,49 @@ class Posterior:
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         sight = self.sight
-        everything = averaged and len(outcomes) == len(sight.counts)
+        everything = averaged and 4 * len(outcomes) > len(sight.counts) > _CONFIRMED
         if sight.steering.rounded and len(outcomes) <= _CONFIRMED and not len(self.members):
-            return self._confirmed(outcomes)
+            rows, spreads = self._rows(outcomes)
+            return (np.square(rows) @ sight.steering.demand / spreads)[None]
+        if everything and self._averages is None:
+            self._averages = self._gains(np.arange(len(sight.counts)), averaged)
         if averaged and self._averages is not None:
-            return self._averages.copy() if everything else self._averages[:, outcomes]
+            return self._averages[:, outcomes]
+        return self._gains(outcomes, averaged)
+
+    def _gains(self, outcomes: Ints, averaged: bool) -> Floats:
+        sight = self.sight
         gains = np.zeros((1 if averaged else len(self.values), len(outcomes)))
         counts = sight.counts[outcomes]
         for among, compute in ((counts == 1, self._singles), (counts > 1, self._bundles)):
             if among.all():
-                gains[:] = reduced(compute(outcomes), averaged)
+                gains[:] = compute(outcomes, averaged)
             elif among.any():
-                gains[:, among] = reduced(compute(outcomes[among]), averaged)
+                gains[:, among] = compute(outcomes[among], averaged)
         if sight.closeness is not None:
             gains *= sight.closeness[outcomes]
-        if everything:
-            self._averages = gains.copy()
         return gains
 
-    def _singles(self, outcomes: Ints) -> Floats:
-        columns, noise = self.sight.columns[outcomes, 0], self.sight.noise[outcomes]
-        spread = self.diagonals[0].take(columns, axis=1)
-        np.maximum(spread, 0, out=spread)
-        spread += noise
-        if len(self.diagonals) == 1:
-            gains = np.log2(spread / noise) / 2
-        else:
-            gains = self.diagonals[1].take(columns, axis=1)
-            gains /= spread
-        return gains if self.sight.spent is None else gains * (spread > self.sight.spent[outcomes])
+    def _singles(self, outcomes: Ints, averaged: bool) -> Floats:
+        sight, diagonals = self.sight, self.diagonals
+        columns, noise = sight.columns[outcomes, 0], sight.noise[outcomes]
+        # With one noise for most columns, it is shorter to work on all and pick afterwards.
+        late = sight.spent is None and 2 * len(columns) > diagonals[0].shape[1] and noise.min() == noise.max()
+        noise, diagonals = (
+            (noise[0], diagonals) if late else (noise, [d.take(columns, axis=1) for d in diagonals])
+        )
+        spread = (diagonals[0] if late and sight.closeness is None else np.maximum(diagonals[0], 0)) + noise
+        gains = np.log2(spread / noise) / 2 if len(diagonals) == 1 else diagonals[1] / spread
+        if sight.spent is not None:
+            gains *= spread > sight.spent[outcomes]
+        return reduced(gains, averaged)[:, columns if late else slice(None)]
 
-    def _bundles(self, outcomes: Ints) -> Floats:
+    def _bundles(self, outcomes: Ints, averaged: bool) -> Floats:
         among, noise = self.sight.bundles[outcomes], self.sight.noise[outcomes][:, None, None]
         spread = self.blocks[0][:, among] + noise * np.eye(self.members.shape[1])
         if len(self.blocks) == 1:
-            return np.linalg.slogdet(spread / noise)[1] / np.log(4)
-        return np.einsum("sbij,sbij->sb", np.linalg.inv(spread), self.blocks[1][:, among])
+            return reduced(np.linalg.slogdet(spread / noise)[1] / np.log(4), averaged)
+        return reduced(np.einsum("sbij,sbij->sb", np.linalg.inv(spread), self.blocks[1][:, among]), averaged)
 
     def add(self, key: int, landed: Ints) -> None:
         for columns in np.where(landed[:, None] >= 0, self.sight.columns[landed], -1).T:
@@ -126,6 +142,8 @@ class Posterior:
         read, noise = columns >= 0, self.sight.noise[landed]
         # Where nothing is read, any point that is in use will do: its weight is 0.
         new = np.where(read, columns, columns.max())
+        if self.growing and self.sight.steering.rounded:
+            self._look_ahead(landed)
         kriging, variance = self._krige(new)
         spread = variance + noise
         if self.sight.spent is not None:
@@ -145,16 +163,32 @@ class Posterior:
         kriging = (self.inverse @ crossed[:, :, None])[:, :, 0]
         return kriging, np.maximum(prior.diagonal[columns] - (kriging * crossed).sum(axis=1), 0)
 
-    def _confirmed(self, outcomes: Ints) -> Floats:
-        """Gains in one scenario, straight from rows of K."""
-        steering, columns = self.sight.steering, self.sight.columns[outcomes, 0]
+    def _rows(self, outcomes: Ints) -> tuple[Floats, Floats]:
+        """In one scenario, these outcomes' rows of C straight from those of K, and their readings' variances."""
+        columns = self.sight.columns[outcomes, 0]
         kriging, variance = self._krige(columns)
         points = np.column_stack([np.repeat(self.points, len(columns), axis=0), columns])
-        rows = steering.prior.mix(points, np.column_stack([-kriging, np.ones(len(columns))]))
-        return (np.square(rows) @ steering.demand / (variance + self.sight.noise[outcomes]))[None]
+        rows = self.sight.steering.prior.mix(points, np.column_stack([-kriging, np.ones(len(columns))]))
+        return rows, variance + self.sight.noise[outcomes]
+
+    def _look_ahead(self, landed: Ints) -> None:
+        """A row of K D K costs a pass over the whole matrix, so the likely next picks share that pass."""
+        echo, columns = self.sight.steering.echo, self.sight.columns[:, 0]
+        assert isinstance(echo, DenseRows)
+        if self._averages is None or echo.places[columns[landed[0]]] >= 0:
+            return
+        hopes, wanted = self._averages[0].copy(), [int(landed[0])]
+        spreads = np.sqrt(np.maximum(self.diagonals[0][0, columns], 0) + self.sight.noise)
+        # Only a search that follows the largest gain can be foreseen.
+        for _ in range(_GUESSES if hopes[wanted[0]] > 0.99 * hopes.max() else 0):
+            row, spread = self._rows(np.array(wanted[-1:]))
+            hopes *= np.maximum(1 - 2 * np.abs(row[0, columns]) / (spreads * np.sqrt(spread)), 0)
+            wanted.append(int(hopes.argmax()))
+        echo.locate(columns[wanted])
 
     def without(self, key: int) -> Posterior:
         other = copy.copy(self)
+        other.growing = False
         while key in other.keys:
             other._unread(other.keys.index(key))
         return other
@@ -178,19 +212,25 @@ class Posterior:
             )
         self.inverse = inverse
 
+    def _mix(self, rows: Rows, weights: Floats) -> Floats:
+        if self.sight.negligible and (len(self.values) > 1 or self.sight.closeness is not None):
+            sizes = np.abs(weights)
+            weights = weights * (sizes > self.sight.negligible * sizes.max(axis=1, keepdims=True))
+        return rows.mix(np.tile(self.points, (len(weights) // len(self.points), 1)), weights)
+
     def _change(self, weights: Floats, sign: int, bits: Floats) -> None:
         """C becomes C - sign u u', and C D C gains u y' + y u'. The inverse is still the old one."""
         steering, (count, known) = self.sight.steering, self.inverse.shape[:2]
         if steering.echo is None:
-            u, gained = steering.prior.mix(self.points, weights), bits
+            u, gained = self._mix(steering.prior, weights), bits
             changes = [-sign * u]
         else:
-            echo = steering.echo.mix(self.points, 2 * sign * weights)
+            echo = self._mix(steering.echo, 2 * sign * weights)
             at_points = echo[np.arange(count)[:, None], self.points]
             gained = (weights * at_points).sum(axis=1) * (sign / 2)
             correction = gained[:, None] * weights
             correction[:, :known] += (self.inverse @ at_points[:, :known, None])[:, :, 0]
-            mixed = steering.prior.mix(np.vstack([self.points] * 2), np.vstack([weights, correction]))
+            mixed = self._mix(steering.prior, np.vstack([weights, correction]))
             u, twice_y = mixed[:count], mixed[count:]
             twice_y -= echo
             changes = [-sign * u, twice_y]

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Floats, Ints, blocks
 
 # A dense product does this many multiplications in the time that a sparse one does one.
-_DENSE_ADVANTAGE = 14
-_NEGLIGIBLE_WEIGHT = 1e-3
+_DENSE_ADVANTAGE = 10
+_MANY_ROWS, _FEW_COLUMNS = 16, 1_200
 
 
 class Rows(Protocol):
@@ -35,29 +35,23 @@ class _Cache:
         left, right = np.broadcast_arrays(left, right)
         entries, apart = np.array(self.diagonal[left]), left != right
         if apart.any():
-            places = self._locate(left[apart])
+            places = self.locate(left[apart])
             entries[apart] = self._table()[places, right[apart]]
         return entries
 
-    def _locate(self, points: Ints) -> Ints:
+    def locate(self, points: Ints) -> Ints:
         places = self.places[points]
         if (places < 0).any():
             new = np.unique(points[places < 0])
+            if len(new) > _MANY_ROWS and len(self.places) <= _FEW_COLUMNS:
+                new = np.flatnonzero(
+                    self.places < 0
+                )  # Scenarios will ask for most, and one product is quicker.
             self._store(new)
             self.places[new] = self.count + np.arange(len(new))
             self.count += len(new)
             places = self.places[points]
         return places
-
-    def _selector(self, points: Ints, weights: Floats, used: Ints) -> csr_array:
-        places = self._locate(points[used])
-        starts = np.append(0, np.cumsum(used.sum(axis=1)))
-        entries = (
-            weights[used].astype(self.diagonal.dtype),
-            places.astype(np.int32),
-            starts.astype(np.int32),
-        )
-        return csr_array(entries, shape=(len(points), max(1, self.count)))
 
     def _table(self) -> Floats | csr_array:
         raise NotImplementedError
@@ -73,14 +67,14 @@ class DenseRows(_Cache):
         self.stored = np.zeros((1, len(diagonal)), diagonal.dtype)
 
     def mix(self, points: Ints, weights: Floats) -> Floats:
-        used = weights != 0
-        places = self._locate(points[used])
-        table = self._table()
+        entries = np.flatnonzero(weights)
+        places = self.locate(points.take(entries))
+        table, scenarios = self._table(), entries // max(1, weights.shape[1])
+        amounts = weights.take(entries).astype(table.dtype)
         if len(points) * len(table) > _DENSE_ADVANTAGE * len(places) + 64:
-            return self._selector(points, weights, used) @ table
-        cells = np.nonzero(used)[0] * len(table) + places
-        selector = np.bincount(cells, weights[used], len(points) * len(table)).reshape(len(points), -1)
-        selector = selector.astype(table.dtype)
+            return _selector(scenarios, places, amounts, (len(points), len(table))) @ table
+        selector = np.bincount(scenarios * len(table) + places, amounts, len(points) * len(table))
+        selector = selector.reshape(len(points), -1).astype(table.dtype)
         # Packing the table for a matrix product costs more than reading it twice.
         return np.stack([row @ table for row in selector]) if len(points) <= 2 else selector @ table
 
@@ -101,17 +95,19 @@ class SparseRows(_Cache):
         self.table = csr_array((1, len(diagonal)), dtype=diagonal.dtype)
 
     def mix(self, points: Ints, weights: Floats) -> Floats:
-        sizes = np.abs(weights)
-        used = sizes > _NEGLIGIBLE_WEIGHT * sizes.max(axis=1, keepdims=True)
-        return (self._selector(points, weights, used) @ self._table()).toarray()
+        used = np.nonzero(weights)
+        places, amounts = self.locate(points[used]), weights[used].astype(self.data.dtype)
+        return (
+            _selector(used[0], places, amounts, (len(points), self.table.shape[0])) @ self.table
+        ).toarray()
 
     def times(self, vectors: csr_array) -> csr_array:
-        places = self._locate(vectors.indices).astype(np.int32)
+        places = self.locate(vectors.indices).astype(np.int32)
         selector = csr_array((vectors.data, places, vectors.indptr), (vectors.shape[0], max(1, self.count)))
         return selector @ self._table()
 
     def take(self, points: Ints) -> csr_array:
-        places = self._locate(points)
+        places = self.locate(points)
         return self._table()[places]
 
     def _table(self) -> csr_array:
@@ -126,6 +122,12 @@ class SparseRows(_Cache):
             self.indptr = np.append(self.indptr, start + rows.indptr[1:]).astype(np.int32)
         shape = (len(self.indptr) - 1, len(self.diagonal))
         self.table = csr_array((self.data[:end], self.indices[:end], self.indptr), shape)
+
+
+def _selector(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> csr_array:
+    """`rows` are in rising order."""
+    starts = np.searchsorted(rows, np.arange(shape[0] + 1)).astype(np.int32)
+    return csr_array((values, columns.astype(np.int32), starts), shape)
 
 
 def _roomy(array: np.ndarray, filled: int, needed: int, most: int = 1 << 62) -> np.ndarray:

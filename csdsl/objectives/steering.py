@@ -1,16 +1,15 @@
 """The working form of a covariance K for the search: its rows, and those of K D K for a demand D."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import get_blas_funcs
 
 from csdsl.arrays import Floats, Ints, blocks
 from csdsl.objectives import local
 from csdsl.objectives.rows import CorrectedRows, DenseRows, KroneckerRows, LaggedRows, Rows
+from csdsl.objectives.triangle import Triangle
 from csdsl.parallel import on_cores
 from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, Kronecker, LowRank
 from csdsl.phenomena.stationary import Stationary
@@ -125,63 +124,32 @@ def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, c
         if merged.covariance.size > local.MERGED_SITES:
             prior, echo = local.cut_rows(merged.covariance, merged.demand)
         else:
-            prior, echo = _exact_rows(merged.covariance, merged.demand, np.float32)
+            prior, echo = _exact_rows(merged.covariance, merged.demand, np.float32, np.float32)
         return Steering(prior, echo, merged.demand, merged.points, merged.columns, merged.closeness)
     everywhere = np.arange(covariance.size)
-    held = isinstance(covariance, Dense) or (
-        covariance.size <= DENSE_SITES and not isinstance(covariance, LowRank)
-    )
-    if confirmed and demand is not None and held and dtype is np.float32:
-        # Half the memory to read in each product, which is nearly all of the time.
-        matrix, energy = squared_rows(covariance, demand.astype(dtype), keep=True)
-        assert matrix is not None
-        echo = DenseRows(partial(_echoed, matrix, demand.astype(dtype)), energy.astype(float))
-        prior = DenseRows(covariance.rows, covariance.diagonal())
-        return Steering(prior, echo, demand, everywhere, everywhere, rounded=True)
-    return Steering(*_exact_rows(covariance, demand, dtype), demand, everywhere, everywhere)
+    # A large product is nearly all of the time, so it alone need be in single precision.
+    rounded = confirmed and demand is not None and dtype is np.float32 and not isinstance(covariance, LowRank)
+    prior, echo = _exact_rows(covariance, demand, dtype, np.float64 if rounded else dtype)
+    return Steering(prior, echo, demand, everywhere, everywhere, rounded=rounded)
 
 
-def _exact_rows(covariance: Covariance, demand: Floats | None, dtype: DTypeLike) -> tuple[Rows, Rows | None]:
-    diagonal = covariance.diagonal().astype(dtype)
+def _exact_rows(
+    covariance: Covariance, demand: Floats | None, dtype: DTypeLike, kept: DTypeLike
+) -> tuple[Rows, Rows | None]:
+    """Products are in `dtype`, and rows are `kept` in another."""
+    diagonal = covariance.diagonal().astype(kept)
+    prior = DenseRows(covariance.rows, diagonal)
     if demand is None:
-        return DenseRows(covariance.rows, diagonal), None
+        return prior, None
     demand = demand.astype(dtype)
     if isinstance(covariance, LowRank):
         return _low_rank_rows(covariance, demand, diagonal)
-    keep = isinstance(covariance, Dense) or covariance.size <= DENSE_SITES
-    matrix, energy = squared_rows(covariance, demand, keep)
-    if matrix is None:
-        return DenseRows(covariance.rows, diagonal), DenseRows(partial(_streamed, covariance, demand), energy)
-    return DenseRows(matrix.__getitem__, diagonal), DenseRows(partial(_echoed, matrix, demand), energy)
-
-
-def squared_rows(covariance: Covariance, demand: Floats, keep: bool = False) -> tuple[Floats | None, Floats]:
-    """The matrix in the demand's precision if `keep`, and the diagonal of K D K, in one pass."""
-    size, given = covariance.size, covariance.matrix if isinstance(covariance, Dense) else None
-    reused = given is not None and given.dtype == demand.dtype
-    matrix = given if reused else np.empty((size, size), demand.dtype) if keep else None
-
-    def squares(run: slice) -> Floats:
-        rows = covariance.rows(np.arange(run.start, run.stop)) if given is None else given[run]
-        if matrix is not None and not reused:
-            matrix[run] = rows
-            rows = matrix[run]
-        return np.square(rows) @ demand
-
-    return matrix, np.concatenate(on_cores(squares, blocks(size, size), "preparing")).astype(demand.dtype)
-
-
-def _echoed(matrix: Floats, demand: Floats, points: Ints) -> Floats:
-    weighted = matrix[points] * demand
-    if len(points) > 4:
-        return weighted @ matrix
-    # The product is bound by memory, and the symmetric one reads half of it.
-    symv: Callable[..., Floats] = get_blas_funcs("symv", (matrix,))
-    return np.stack([symv(1, matrix.T, vector) for vector in weighted])
-
-
-def _streamed(covariance: Covariance, demand: Floats, points: Ints) -> Floats:
-    return covariance.times(covariance.rows(points) * demand)
+    held = isinstance(covariance, Dense) or covariance.size <= DENSE_SITES
+    triangle = Triangle(covariance, demand, held)
+    times = triangle.times if held else covariance.times
+    return prior, DenseRows(
+        lambda points: times(covariance.rows(points).astype(dtype) * demand), triangle.energy.astype(kept)
+    )
 
 
 def _low_rank_rows(covariance: LowRank, demand: Floats, diagonal: Floats) -> tuple[Rows, Rows]:
@@ -216,6 +184,7 @@ def _conditioned(base: Steering, removed: Floats) -> Steering:
         return replace(base, prior=prior)
     targets = np.flatnonzero(base.demand)
     weighted = removed[:, targets] * base.demand[targets]
+    weighted[np.abs(weighted) < 1e-6 * np.abs(weighted).max(initial=0)] = 0
     crossed = base.prior.mix(np.broadcast_to(targets, weighted.shape), weighted)
     crossed = crossed - (weighted @ removed[:, targets].T) @ removed / 2
     left, right = np.vstack([removed, crossed]).T, np.vstack([crossed, removed]).T

@@ -19,7 +19,8 @@ from csdsl.diagnostics import error
 from csdsl.objectives import local
 from csdsl.objectives.gaussian import GaussianMeasure, View
 from csdsl.objectives.outcomes import Counts
-from csdsl.objectives.steering import DENSE_SITES, spatial, squared_rows
+from csdsl.objectives.steering import DENSE_SITES, spatial
+from csdsl.objectives.triangle import Triangle
 from csdsl.phenomena.covariance import Covariance, Kronecker, LowRank
 from csdsl.phenomena.stationary import Stationary
 from csdsl.problem import Bound
@@ -174,7 +175,7 @@ def _variances(covariance: Covariance, demand: Floats, kinds: int, thorough: boo
         return float(demand @ local.Cut(covariance).squares(demand) + beyond**2)
     if kinds * covariance.size**2 > _PAIRS[thorough]:
         return None
-    return float(demand @ squared_rows(covariance, demand)[1])
+    return float(demand @ Triangle(covariance, demand, keep=False).energy)
 
 
 class _Relaxed:

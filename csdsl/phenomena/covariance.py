@@ -36,6 +36,10 @@ class Covariance(ABC):
             result[run] = self.block(points[run], everywhere)
         return result
 
+    def strip(self, run: slice) -> Floats:
+        """Some rows in a run, from the diagonal on."""
+        return self.block(np.arange(run.start, run.stop), np.arange(run.start, self.size))
+
     def times(self, vectors: Floats) -> Floats:
         """`vectors @ K`, for vectors (m, size)."""
         used = np.flatnonzero(vectors.any(axis=0))
@@ -68,6 +72,9 @@ class Dense(Covariance):
 
     def rows(self, points: Ints) -> Floats:
         return self.matrix[points]
+
+    def strip(self, run: slice) -> Floats:
+        return self.matrix[run, run.start :]
 
     def times(self, vectors: Floats) -> Floats:
         return vectors @ self.matrix

@@ -1,11 +1,14 @@
 """A covariance that the user gave as a matrix."""
 
+from itertools import chain
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from csdsl.arrays import Floats, blocks
 from csdsl.data.cells import Texts
 from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.parallel import on_cores
 from csdsl.phenomena.algebra import independent
 from csdsl.phenomena.covariance import Covariance, Dense
 
@@ -33,10 +36,17 @@ def given(matrix: Floats, ids: Texts, span: Span) -> Covariance:
         raise refuse(f"the variance of `{ids[variances.argmin()]}` is negative")
     scales = 1 / np.sqrt(np.maximum(variances, 1e-100))
     tiles, exact = blocks(size, 1, _TILE), True
-    for rows, columns in ((rows, columns) for at, rows in enumerate(tiles) for columns in tiles[at:]):
+
+    def uneven(at: int) -> list[tuple[slice, slice]]:
+        rows = tiles[at]
+        return [
+            (rows, columns)
+            for columns in tiles[at:]
+            if (matrix[rows, columns] != matrix[columns, rows].T).any()
+        ]
+
+    for rows, columns in chain(*on_cores(uneven, range(len(tiles)))):
         tile, mirror = matrix[rows, columns], matrix[columns, rows].T
-        if np.array_equal(tile, mirror):
-            continue
         exact, gaps = False, np.abs(tile - mirror) * scales[rows, None] * scales[columns]
         if gaps.max() > _ROUNDING:
             row, column = divmod(int(gaps.argmax()), gaps.shape[1])

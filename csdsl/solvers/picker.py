@@ -11,7 +11,7 @@ from csdsl.problem import State
 Score = Callable[[Floats, Ints], Floats]
 TIE = 1e-9
 _CLOSE = 2e-4
-_FIRST_BATCH = 8
+_FEW = 8
 
 
 def by_gain(gains: Floats, candidates: Ints) -> Floats:
@@ -38,7 +38,7 @@ class Picker:
         """Ties go to the larger gain, then to the earlier candidate."""
         candidates = np.flatnonzero(among)
         self.refresh(candidates[np.isnan(self.gains[candidates])] if self.lazy else candidates)
-        scores, batch = score(self.gains[candidates], candidates).astype(float), _FIRST_BATCH
+        scores, batch = score(self.gains[candidates], candidates).astype(float), 2 * _FEW
         while self.lazy:
             fresh = self.fresh[candidates]
             rivals = np.flatnonzero(
@@ -53,7 +53,7 @@ class Picker:
         if (top := scores.max(initial=-np.inf)) == -np.inf:
             return None
         close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if top < np.inf and not self.lazy else ()
-        if 1 < len(close) <= _FIRST_BATCH:
+        if 1 < len(close) <= _FEW:
             # Asked about a few, a state may answer more exactly.
             self.gains[candidates[close]] = self.state.gains(candidates[close])
             candidates = candidates[close]

@@ -14,8 +14,11 @@ def matern(distances, length, sd=1.0):
 
 def products(data):
     """The 100 full float64 products alone: the least that a dense greedy in the usual form can cost."""
-    for row in range(data["k"]):
-        data["matrix"] @ data["matrix"][row]
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(data.get("threads")):
+        for row in range(data["k"]):
+            data["matrix"] @ data["matrix"][row]
 
 
 def literal(data):

@@ -78,12 +78,9 @@ def dense(generator, _):
     data = square(generator, 10_000)
     data["matrix"] = matern(cdist(data["places"], data["places"]), data["length"])
     ours = measure("entries", "dense", data)
-    race(
-        "Dense greedy, 10,000 sites / 100 float64 products",
-        ours,
-        measure("baselines", "products", data),
-        stage="search",
-    )
+    for name, threads in (("one core", 1), ("all cores", None)):
+        theirs = measure("baselines", "products", data | {"threads": threads})
+        race(f"Dense greedy, 10,000 sites / 100 float64 products on {name}", ours, theirs, stage="search")
     print(f"    the same picks as float64 greedy: {ours['picks'] == baselines.plain_greedy(data)}")
 
 
@@ -146,6 +143,7 @@ def facility(generator, _):
             f"Facility location, {count:,} / {name}",
             *sides,
             lambda picks, s=data["matrix"]: s[picks].max(axis=0).mean(),
+            "search",
         )
 
 

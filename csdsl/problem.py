@@ -68,6 +68,17 @@ class BestOf:
     constant: float
 
 
+@dataclass(frozen=True)
+class Exchanges:
+    """Every single swap of a plan at once. Rows are the plan's probes, and columns candidates."""
+
+    value: float
+    changes: Floats
+    losses: Floats  # what each probe is worth
+    shares: Floats  # how far each probe stands in for each candidate, about 1 for its twin
+    coupling: Floats  # and for each other probe
+
+
 class Relaxation(Protocol):
     """The limits, over fractional plans."""
 
@@ -130,6 +141,10 @@ class Objective(ABC):
     def ceiling(self, plan: Plan, rest: Plan, more: int) -> float:
         """An upper bound on `plan` with at most `more` of `rest`, when nothing is random."""
         return self.top
+
+    def exchanges(self, plan: Plan, sampling: Sampling) -> Exchanges | None:
+        """Where all swaps together cost little more than one."""
+        return None
 
     def linear(self) -> list[BestOf] | None:
         """The terms that it is the sum of, if it is one and they are few enough for a linear program."""

@@ -12,7 +12,7 @@ import numpy as np
 from csdsl.arrays import Floats, Ints, blocks, row_entries
 from csdsl.objectives.outcomes import Measure, Outcomes, Tracker
 from csdsl.parallel import spread
-from csdsl.problem import BestOf, Bound, Objective, Plan, Relaxation, Sampling, Value
+from csdsl.problem import BestOf, Bound, Exchanges, Objective, Plan, Relaxation, Sampling, Value
 
 _BATCH = 256
 
@@ -86,6 +86,15 @@ class Expected(Objective):
         return self.measure.ceiling(
             self._certain([*self.outcomes.standing, *plan]), self._certain(rest), more
         )
+
+    def exchanges(self, plan: Plan, sampling: Sampling) -> Exchanges | None:
+        landings = self.outcomes.chance.indices
+        if self.samplers or len(landings) != self.outcomes.candidates:
+            return None
+        table = self.measure.exchanges(landings[list(plan)], sampling)
+        if table is None or (self.outcomes.plain and table.changes.shape[1] == len(landings)):
+            return table
+        return replace(table, changes=table.changes[:, landings], shares=table.shares[:, landings])
 
     def linear(self) -> list[BestOf] | None:
         return None if self.outcomes.standing else self.measure.linear()

@@ -1,6 +1,7 @@
 """What the objectives on a Gaussian phenomenon have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, LowRank
 from csdsl.problem import Bound, Sampling
 
 # Single precision halves the time of a large search, and is safe where readings are this noisy.
-_LARGE_STATE = 3_000
+_LARGE_STATE = 1_000
 _ROBUST_NOISE = 1e-3
 
 
@@ -44,19 +45,28 @@ class GaussianMeasure(Measure):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_sights": {}}
 
-    def tracker(self, sampling: Sampling) -> Tracker:
+    @cached_property
+    def robust(self) -> bool:
+        """Whether single precision is safe."""
         variances = self.prior.diagonal()
         noisy = (self.outcomes.noise >= _ROBUST_NOISE * variances[self.outcomes.readings[:, 0]]).all()
-        scaled = 1e-6 < variances.max() < 1e9
-        single = bool(noisy and scaled and not sampling.precise and sampling.count * self.work > _LARGE_STATE)
+        return bool(noisy and 1e-6 < variances.max() < 1e9)
+
+    def tracker(self, sampling: Sampling) -> Tracker:
+        sights = zip(self.sights(sampling), self.views, strict=True)
+        return Summed([Posterior(sight, sampling.count, view.start) for sight, view in sights])
+
+    def sights(self, sampling: Sampling) -> list[Sight]:
+        single = self.robust and not sampling.precise and sampling.count * self.work > _LARGE_STATE
         confirmed = single and sampling.count == 1 and self.prior.size == self.sites
         key = (single, confirmed, sampling.precise and len(self.views) > 1)
         if key not in self._sights:
             steerer = Steerer(self.sites, np.float32 if single else np.float64, sampling.precise, confirmed)
             steerings = [steerer.view(view.covariance, view.demand, view.slot) for view in self.views]
-            self._sights[key] = [Sight.of(self.outcomes, steering, variances) for steering in steerings]
-        sights = zip(self._sights[key], self.views, strict=True)
-        return Summed([Posterior(sight, sampling.count, view.start) for sight, view in sights])
+            self._sights[key] = [
+                Sight.of(self.outcomes, steering, self.prior.diagonal()) for steering in steerings
+            ]
+        return self._sights[key]
 
     def online(self, tracker: Tracker) -> Bound:
         """Under diminishing returns, any readings at all plus a plan's gains on them exceed the plan.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.problem import BestOf, Bound, Sampling
+from csdsl.problem import BestOf, Bound, Exchanges, Sampling
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,10 @@ class Measure(ABC):
 
     def ceiling(self, landed: Ints, rest: Ints, more: int) -> float:
         return float(self.values(np.concatenate([landed, rest])[None])[0]) if self.monotone else self.top
+
+    def exchanges(self, landed: Ints, sampling: Sampling) -> Exchanges | None:
+        """With outcomes for columns."""
+        return None
 
     def linear(self) -> list[BestOf] | None:
         return None

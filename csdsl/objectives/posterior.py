@@ -25,7 +25,7 @@ _SPENT = 10
 _NEGLIGIBLE = 0.02
 # So few gains are worked out afresh where the running ones carry rounding.
 _CONFIRMED = 8
-_GUESSES = 2
+_GUESSES, _BEYOND_CACHE = 2, 4_000
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Posterior:
         read, noise = columns >= 0, self.sight.noise[landed]
         # Where nothing is read, any point that is in use will do: its weight is 0.
         new = np.where(read, columns, columns.max())
-        if self.growing and self.sight.steering.rounded:
+        if self.growing and self.sight.steering.rounded and self.diagonals[0].size > _BEYOND_CACHE:
             self._look_ahead(landed)
         kriging, variance = self._krige(new)
         spread = variance + noise

@@ -1,7 +1,7 @@
 """Symmetric matrices that the search only ever asks for weighted sums of a few rows."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,6 +10,7 @@ from csdsl.arrays import Floats, Ints, blocks
 
 # A dense product does this many multiplications in the time that a sparse one does one.
 _DENSE_ADVANTAGE = 10
+_FIRST_ENTRIES = 1 << 21  # Untouched memory costs nothing, and growing costs a copy.
 _MANY_ROWS, _FEW_COLUMNS = 16, 1_200
 
 
@@ -39,6 +40,10 @@ class _Cache:
             entries[apart] = self._table()[places, right[apart]]
         return entries
 
+    def take(self, points: Ints) -> Any:
+        places = self.locate(points)
+        return self._table()[places]
+
     def locate(self, points: Ints) -> Ints:
         places = self.places[points]
         if (places < 0).any():
@@ -67,6 +72,8 @@ class DenseRows(_Cache):
         self.stored = np.zeros((1, len(diagonal)), diagonal.dtype)
 
     def mix(self, points: Ints, weights: Floats) -> Floats:
+        if weights.shape[1] == 1:
+            return self.take(points[:, 0]) * weights.astype(self.stored.dtype)
         entries = np.flatnonzero(weights)
         places = self.locate(points.take(entries))
         table, scenarios = self._table(), entries // max(1, weights.shape[1])
@@ -106,10 +113,6 @@ class SparseRows(_Cache):
         selector = csr_array((vectors.data, places, vectors.indptr), (vectors.shape[0], max(1, self.count)))
         return selector @ self._table()
 
-    def take(self, points: Ints) -> csr_array:
-        places = self.locate(points)
-        return self._table()[places]
-
     def _table(self) -> csr_array:
         return self.table
 
@@ -133,7 +136,8 @@ def _selector(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int])
 def _roomy(array: np.ndarray, filled: int, needed: int, most: int = 1 << 62) -> np.ndarray:
     if needed <= len(array):
         return array
-    larger = np.empty((min(most, max(needed, 2 * len(array), 32)), *array.shape[1:]), array.dtype)
+    length = max(needed, 2 * len(array), _FIRST_ENTRIES // int(np.prod(array.shape[1:])))
+    larger = np.empty((min(most, length), *array.shape[1:]), array.dtype)
     larger[:filled] = array[:filled]
     return larger
 

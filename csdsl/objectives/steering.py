@@ -168,8 +168,8 @@ def _low_rank(left: Floats, factor: Floats, nugget: Floats, points: Ints) -> Flo
     return rows
 
 
-def _low_rank_echo(inner: Floats, factor: Floats, own: Floats, prior: Rows, points: Ints) -> Floats:
-    return inner[:, points].T @ factor + prior.mix(points[:, None], np.ones((len(points), 1))) * own
+def _low_rank_echo(inner: Floats, factor: Floats, own: Floats, prior: DenseRows, points: Ints) -> Floats:
+    return inner[:, points].T @ factor + prior.take(points) * own
 
 
 def _conditioned(base: Steering, removed: Floats) -> Steering:

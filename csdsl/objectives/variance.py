@@ -8,13 +8,14 @@ from scipy.linalg import solve_triangular
 
 from csdsl.arrays import Floats, Ints, blocks
 from csdsl.diagnostics import error
+from csdsl.objectives.exchanges import exchanges
 from csdsl.objectives.gaussian import GaussianMeasure, View, all_known, reading_covariance
 from csdsl.objectives.outcomes import Counts, Outcomes, Tracker
 from csdsl.objectives.steering import tabled
 from csdsl.objectives.variance_bounds import variance_bounds
 from csdsl.parallel import on_cores
 from csdsl.phenomena.covariance import Conditioned, Covariance
-from csdsl.problem import Bound
+from csdsl.problem import Bound, Exchanges, Sampling
 
 # A sampled scenario is scored on this many points, drawn by their share of the variance.
 _SAMPLED_TARGETS = 64
@@ -78,6 +79,11 @@ class VarianceReduction(GaussianMeasure):
         if self.diminishing and not self.inexact():
             yield self.online(at_plan())
 
+    def exchanges(self, landed: Ints, sampling: Sampling) -> Exchanges | None:
+        if self.prior.size > self.sites or self.inexact() or not self.robust:
+            return None
+        return exchanges(self.sights(sampling)[0], landed, self.start)
+
     def ceiling(self, landed: Ints, rest: Ints, more: int) -> float:
         """What `more` outcomes add has a low rank, and lies within what all of `rest` would add."""
         total = self.start
@@ -118,8 +124,16 @@ class _Targets:
         entries = reading_covariance(self.covariance, points, noise, self.covariance.block(safe, safe))
         whitener = inverse_factor(entries) * (points >= 0)[:, None, :]
 
+        distinct, places = np.unique(safe, return_inverse=True)
+
         def removed_at(targets: Ints, weights: Floats) -> Floats:
-            squares = np.square(whitener @ self.covariance.block(safe, targets))
+            shared = targets.ndim == 1 and len(safe) > 1
+            links = (
+                self.covariance.block(distinct, targets)[places]
+                if shared
+                else self.covariance.block(safe, targets)
+            )
+            squares = np.square(whitener @ links)
             if self.end > self.sites:
                 # Readings are in order of time, so a row of the whitener holds no later ones.
                 squares *= (points // self.sites)[:, :, None] <= (targets // self.sites)[..., None, :]

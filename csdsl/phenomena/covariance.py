@@ -92,7 +92,11 @@ class LowRank(Covariance):
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         same = rows[..., :, None] == columns[..., None, :]
-        low = self._by_point[rows] @ self._by_point[columns].swapaxes(-1, -2)
+        if columns.ndim == 1 and len(columns) > 1 and (np.diff(columns) == 1).all():
+            low = self.factor.T[rows] @ self.factor[:, columns[0] : columns[-1] + 1]
+        else:
+            by_point = self._by_point if rows.size + columns.size > self.size // 8 else self.factor.T
+            low = by_point[rows] @ by_point[columns].swapaxes(-1, -2)
         return low + same * self.nugget[rows][..., None]
 
     @cached_property

@@ -14,7 +14,7 @@ from csdsl.solvers.certificate import Ceiling, certify
 from csdsl.solvers.exact import solve_exactly
 from csdsl.solvers.greedy import Greedy
 from csdsl.solvers.linear import relax
-from csdsl.solvers.polish import Polisher
+from csdsl.solvers.polish import polish
 from csdsl.solvers.samples import value_sampling
 from csdsl.solvers.search import Recipe, Search
 
@@ -94,7 +94,7 @@ def choose(problem: Problem, method: Method, watch: Stopwatch) -> tuple[Plan, Pl
         polished = plan = search.run().plan
     if method.polish:
         with watch("polish"):
-            polished = Polisher(search, plan).run().plan
+            polished = polish(search, plan)
     if method.factor is not None:
         with watch("search"):
             polished = _keep_factor(problem, polished, method, method.factor)

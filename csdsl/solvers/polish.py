@@ -9,6 +9,7 @@ import numpy as np
 from csdsl.arrays import Bools
 from csdsl.problem import Plan, State
 from csdsl.progress import advance
+from csdsl.solvers.anneal import anneal
 from csdsl.solvers.greedy import Found, Rule, best_ratio, largest_gain, profitable
 from csdsl.solvers.picker import Picker
 from csdsl.solvers.search import Search
@@ -20,9 +21,19 @@ _SMALL_EFFORT, _MEDIUM_EFFORT = 3e6, 2e7
 _STEP_OVERHEAD = 1.5e4
 # A cheaper probe is tried in a dearer one's place when its rate is at least this share of the other's.
 _PROMISING = 0.7
+_SMALL_PLAN = 30
 
 
-class Polisher:
+def polish(search: Search, plan: Plan) -> Plan:
+    greedy = search.greedy
+    annealed, settled = anneal(search.problem, plan, search.sampling)
+    if annealed != plan and greedy.better(greedy.exactly(annealed), greedy.exactly(plan)):
+        plan = annealed
+    only_swaps = settled and plan == annealed and len(plan) > _SMALL_PLAN and not greedy.prices(()).any()
+    return plan if only_swaps else _Polisher(search, plan).run().plan
+
+
+class _Polisher:
     def __init__(self, search: Search, plan: Plan) -> None:
         self.search, self.greedy, self.limits = search, search.greedy, search.problem.limits
         self.state = search.state_at(plan)

@@ -127,6 +127,7 @@ def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, c
             prior, echo = _exact_rows(merged.covariance, merged.demand, np.float32, np.float32)
         return Steering(prior, echo, merged.demand, merged.points, merged.columns, merged.closeness)
     everywhere = np.arange(covariance.size)
+    covariance.rows(everywhere[:1])  # Whatever it prepares once is then prepared on all cores.
     # A large product is nearly all of the time, so it alone need be in single precision.
     rounded = confirmed and demand is not None and dtype is np.float32 and not isinstance(covariance, LowRank)
     prior, echo = _exact_rows(covariance, demand, dtype, np.float64 if rounded else dtype)

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, diags_array
 
 from csdsl.arrays import Floats, Ints, blocks
+from csdsl.parallel import on_cores
 from csdsl.phenomena.covariance import Covariance
 from csdsl.phenomena.graphs import Graph
-from csdsl.progress import track
 
-_BATCH_ENTRIES = 1 << 21
+_BATCH_ENTRIES = 1 << 19
+_KEPT_ENTRIES = 100_000_000
+_ROUNDING = 1e-10  # of a site's own response
 # exp(-x) is a polynomial of this degree in 1 / (1 + x * _HEAT_STEP) to 1e-10, for all x >= 0.
 _HEAT_DEGREE, _HEAT_STEP = 24, 1 / 17
 
@@ -22,9 +24,11 @@ class SparseInverse(Covariance):
     def __init__(self, matrix: csc_array, nodes: Ints, variance: float, proof: str | None = None) -> None:
         self.matrix, self.nodes, self.variance, self.proof = matrix.tocsc(), nodes, variance, proof
         self.size = len(nodes)
+        self._kept: dict[int, tuple[Ints | slice, Floats]] = {}
+        self._room = _KEPT_ENTRIES
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_factors"}
+        return {name: value for name, value in vars(self).items() if name != "_factors"} | {"_kept": {}}
 
     @cached_property
     def _factors(self) -> Any:
@@ -40,23 +44,47 @@ class SparseInverse(Covariance):
         impulses[self.nodes[points], np.arange(len(points))] = 1
         return self._apply(impulses).T[:, self.nodes]
 
+    def _recalled(self, points: Ints, keep: bool = False) -> Floats:
+        """Responses that are nearly all rounding are kept in any case, and others if `keep`, while there is room."""
+        result, new = (
+            np.zeros((len(points), self.size)),
+            np.array([point not in self._kept for point in points.tolist()]),
+        )
+        if new.any():
+            result[new] = self._responses(points[new])
+        for point, row, fresh in zip(points.tolist(), result, new, strict=True):
+            if not fresh:
+                where, values = self._kept[point]
+                row[where] = values
+                continue
+            felt = np.abs(row) > _ROUNDING * row[point]
+            # The first time must give what later times will.
+            row *= felt
+            where = np.flatnonzero(felt).astype(np.int32) if 5 * felt.sum() < self.size else slice(None)
+            if self._room > 0 and (keep or not isinstance(where, slice)):
+                self._kept[point] = where, row[where].copy()
+                self._room -= len(self._kept[point][1])
+        return result
+
     def _batches(self, count: int) -> list[slice]:
         return blocks(count, max(self.size, self.matrix.shape[0]), _BATCH_ENTRIES)
 
     @cached_property
     def _scales(self) -> Floats:
-        points, own = np.arange(self.size), np.empty(self.size)
-        for run in track("network kernel", self._batches(self.size)):
-            own[run] = self._responses(points[run])[:, run].diagonal()
-        return np.sqrt(self.variance / own)
+        def own(run: slice) -> Floats:
+            return self._recalled(np.arange(run.start, run.stop))[:, run].diagonal().copy()
+
+        return np.sqrt(
+            self.variance / np.concatenate(on_cores(own, self._batches(self.size), "network kernel"))
+        )
 
     def diagonal(self) -> Floats:
         return np.full(self.size, self.variance)
 
-    def rows(self, points: Ints) -> Floats:
+    def rows(self, points: Ints, keep: bool = False) -> Floats:
         result = np.empty((len(points), self.size))
         for run in self._batches(len(points)):
-            result[run] = self._responses(points[run]) * self._scales[points[run], None] * self._scales
+            result[run] = self._recalled(points[run], keep) * self._scales[points[run], None] * self._scales
         return result
 
     def dense(self) -> Floats:
@@ -67,11 +95,17 @@ class SparseInverse(Covariance):
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         needed, places = np.unique(rows, return_inverse=True)
-        places, columns = np.broadcast_arrays(places.reshape(rows.shape)[..., None], columns[..., None, :])
-        result = np.empty(places.shape)
+        places, shape = (
+            places.reshape(rows.shape),
+            np.broadcast_shapes((*rows.shape, 1), columns[..., None, :].shape),
+        )
+        places, columns = np.broadcast_to(places, shape[:-1]), np.broadcast_to(columns[..., None, :], shape)
+        result = np.empty(shape)
         for run in self._batches(len(needed)):
             inside = (places >= run.start) & (places < run.stop)
-            result[inside] = self.rows(needed[run])[places[inside] - run.start, columns[inside]]
+            # Scenarios ask for the same rows again and again.
+            found = self.rows(needed[run], keep=rows.ndim > 1)
+            result[inside] = found[places[inside][:, None] - run.start, columns[inside]]
         return result
 
     def times(self, vectors: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """csdsl's side of each race: a whole `loads(...).solve(...)` from the same arrays that the peer gets."""
 
+import resource
 import subprocess
 import sys
 
@@ -83,3 +84,5 @@ def spec(data):
 
 def command(data):
     subprocess.run([sys.executable, "-m", "csdsl", *data["arguments"]], check=True, capture_output=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return {"megabytes": peak / (1e6 if sys.platform == "darwin" else 1e3)}

@@ -7,6 +7,7 @@ The races on real data need FOLDER/specs and FOLDER/data. SGP-Tools needs an env
 
 import argparse
 import secrets
+import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -20,6 +21,7 @@ from scipy.spatial.distance import cdist
 from timing import measure
 
 from csdsl.data.geometry import Coordinates
+from csdsl.parallel import CORES
 
 PLAIN = {"polish": False, "certify": False}
 
@@ -186,6 +188,21 @@ def startup(_, arguments):
     )
 
 
+def busy(generator, _):
+    """The same solve on an idle machine, and while a loop spins on every core."""
+    data = square(generator, 2_000)
+    idle = measure("entries", "mapped", data)
+    spinners = [
+        subprocess.Popen([sys.executable, "-c", "for _ in range(10**10): pass"]) for _ in range(CORES)
+    ]
+    try:
+        loaded = measure("entries", "mapped", data)
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+    print(f"2,000 sites with every core busy: {loaded['seconds'] / idle['seconds']:.1f}x the idle time")
+
+
 def chicago_links(arguments):
     links = pd.read_csv(arguments.shared / "data/net_chicago_regional/segments.csv.gz")
     return {
@@ -249,7 +266,7 @@ def million(generator, _):
         print(f"    ten times the sites at equal density: {time:.1f}x the time, {memory:.1f}x the memory")
 
 
-MADE_UP = (dense, snapshots, continuous, paper, facility, impact, million)
+MADE_UP = (dense, snapshots, continuous, paper, facility, impact, busy, million)
 REAL = (startup, chicago, vehicles)
 
 

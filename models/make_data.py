@@ -177,10 +177,27 @@ def water(generator: np.random.Generator) -> dict[str, pd.DataFrame]:
     }
 
 
+def sea() -> dict[str, pd.DataFrame]:
+    """Sixteen by sixteen patches, likeliest around the last known position, and two sweeps already made."""
+    north, east = np.divmod(np.arange(256), 16)
+    area = {
+        "id": [f"{chr(ord('A') + column)}{row + 1}" for column, row in zip(east, north, strict=True)],
+        "x": 1000 * east + 500,
+        "y": 1000 * north + 500,
+        "prior": (0.004 + 0.03 * np.exp(-((east - 10) ** 2 + (north - 6) ** 2) / 32)).round(3),
+    }
+    responses = {"sensor": ["8000m_1_0", "8000m_0_1"], "value": [1, 0]}
+    return {
+        "asset_search_area.csv": pd.DataFrame(area),
+        "asset_search_responses.csv": pd.DataFrame(responses),
+    }
+
+
 def write_all(folder: Path) -> None:
     tables = city(np.random.default_rng(1)) | air(np.random.default_rng(2)) | water(np.random.default_rng(3))
     tables["february_log.csv"] = probe_log(np.random.default_rng(4), tables["owners.csv"])
-    for name, table in tables.items():
+    tables["probes_so_far.csv"] = pd.DataFrame(columns=["sensor", "time", "site", "value"])
+    for name, table in (tables | sea()).items():
         compression = {"method": "gzip", "mtime": 0} if name.endswith(".gz") else None
         table.to_csv(folder / name, index=False, lineterminator="\n", compression=compression)
 

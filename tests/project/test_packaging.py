@@ -46,6 +46,7 @@ def test_a_wheel_holds_every_file_and_solves_outside_the_checkout(tmp_path):
 
 def test_the_bundled_data_is_what_its_script_makes(tmp_path):
     make_data.write_all(tmp_path)
+    assert {made.name for made in tmp_path.iterdir()} == {path.name for path in ROOT.glob("models/*.csv*")}
     for made in tmp_path.iterdir():
         pd.testing.assert_frame_equal(pd.read_csv(made), pd.read_csv(ROOT / "models" / made.name), atol=0.11)
     assert len(pd.read_csv(tmp_path / "roads.csv")) == 534

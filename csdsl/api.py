@@ -149,12 +149,15 @@ class Model:
                 route = self._compiled.route(chosen)
             return describe(self._compiled, route, Task.of(self._compiled, route).run(), watch)
 
-    def validate(self, plan_or_log: object = None) -> Audit:
-        """A plan against contracts and constraints, a log against contracts, or the contracts themselves."""
+    def validate(self, plan_or_log: object = None, as_plan: bool | None = None) -> Audit:
+        """A plan against contracts and constraints, a log against contracts, or the contracts themselves.
+
+        `as_plan` says which of the two a table is, where its form does not.
+        """
         from csdsl.audit.validate import validate
 
         with self._fresh():
-            audit = validate(self._workspace, _table(plan_or_log), entropy=self._entropy)
+            audit = validate(self._workspace, _table(plan_or_log), as_plan=as_plan, entropy=self._entropy)
             if plan_or_log is not None or not self.spec.goal or not audit.ok:
                 return audit
             from csdsl.jobs.clause_costs import clause_costs

@@ -4,10 +4,11 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from csdsl.arrays import Bools, Floats
+from csdsl.arrays import Bools, Floats, Ints
 from csdsl.audit.counting import check_count
 from csdsl.audit.findings import Breach, Unchecked
 from csdsl.audit.hours import check_hours
@@ -16,6 +17,7 @@ from csdsl.audit.phrases import cite, grouped, run_starts
 from csdsl.audit.places import check_uncertainty, check_zone
 from csdsl.audit.probes import Probes, Verdict
 from csdsl.data.terms import Term
+from csdsl.data.times import DAY
 from csdsl.diagnostics import counted
 from csdsl.ir import nodes as ir
 
@@ -67,15 +69,32 @@ class Ledger:
         for owner, lines in grouped(probes.owner[closed], probes.lines[closed]) if closed.any() else ():
             rule = cite(spec, terms.causes[owner] or setting.pool)
             found.append(rule.breach(terms.owners[owner], lines, f"probed although {terms.reasons[owner]}"))
-        for term, verdict in zip(terms.clauses, self.verdicts, strict=True):
-            if not len(broken := np.flatnonzero(self.flagged(verdict.broken))):
+        marks = [self.flagged(verdict.broken) for verdict in self.verdicts]
+        if not any(map(np.any, marks)):
+            return found
+        # The clauses share one sort and one set of Python integers, which are most of the work.
+        order = self._by_line(np.flatnonzero(np.any(marks, axis=0)))
+        numbers = probes.lines[order].astype(object)
+        for term, verdict, marked in zip(terms.clauses, self.verdicts, marks, strict=True):
+            if not len(broken := np.flatnonzero(marked)):
                 continue
-            rule, owners, describe = cite(spec, term.clause), probes.owner[broken], verdict.describe
-            firsts = broken[run_starts(owners)]
+            starts = np.flatnonzero(run_starts(probes.owner[broken]))
+            rule, firsts, describe = cite(spec, term.clause), broken[starts], verdict.describe
             messages = [describe] * len(firsts) if isinstance(describe, str) else describe(firsts)
-            for message, (owner, lines) in zip(messages, grouped(owners, probes.lines[broken]), strict=True):
-                found.append(rule.breach(terms.owners[owner], lines, message))
+            listed, runs = numbers[marked[order]], pairwise([*starts.tolist(), len(broken)])
+            for owner, (start, stop), what in zip(
+                terms.owners[probes.owner[firsts]], runs, messages, strict=True
+            ):
+                found.append(rule.breach(owner, listed[start:stop].tolist(), what))
         return found
+
+    def _by_line(self, some: Ints) -> Ints:
+        """These probes of the log, by owner and then in the log's order."""
+        rows = self.probes.rows[some]
+        shift = int(rows.max()).bit_length()
+        probe_of = np.empty(1 << shift, dtype=int)
+        probe_of[rows] = some
+        return probe_of[np.sort(self.probes.owner[some].astype(np.int64) << shift | rows) & (1 << shift) - 1]
 
     def unchecked(self) -> list[Unchecked]:
         setting, found = self.probes.setting, []
@@ -90,6 +109,19 @@ class Ledger:
         return found
 
 
+def _needs_clock(term: Term) -> bool:
+    if isinstance(term.clause, ir.Hours):
+        return bool((term.values["end"] - term.values["start"] < DAY).any())
+    return term.slides
+
+
+def _verdict(probes: Probes, term: Term) -> Verdict:
+    setting = probes.setting
+    if setting.log and not setting.plan and setting.log.dates_only and _needs_clock(term):
+        return Verdict(np.zeros(len(probes), dtype=bool), "", probes.bound(term), "a time of day is missing")
+    return CHECKS[type(term.clause)](probes, term)
+
+
 def judge(probes: Probes) -> Ledger:
-    verdicts = [CHECKS[type(term.clause)](probes, term) for term in probes.setting.terms.clauses]
+    verdicts = [_verdict(probes, term) for term in probes.setting.terms.clauses]
     return Ledger(probes, verdicts, prices(probes))

@@ -12,6 +12,7 @@ from csdsl.audit.identity import kind_of
 from csdsl.audit.pay import is_paid
 from csdsl.audit.phrases import cite, grouped
 from csdsl.data.cells import Texts, labels, listing, quote
+from csdsl.data.logs import Log
 from csdsl.data.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import counted, error
@@ -57,6 +58,26 @@ def check_plan(workspace: Workspace, ledgers: dict[str, Ledger]) -> Iterator[Fin
             yield from _spacing(workspace, rule, parts)
         else:
             yield from _listed(workspace, rule, parts)
+
+
+def compare_costs(log: Log, ledgers: dict[str, Ledger]) -> None:
+    """A plan that states another cost was made under other prices or another `past`. That is no breach."""
+    if not log.table.has("cost"):
+        return
+    total = 0.0
+    for ledger in ledgers.values():
+        probes, pool = ledger.probes, ledger.probes.setting.pool
+        total += ledger.price[probes.new].sum()
+        if pool.cost is not None and pool.availability:
+            sensors = probes.sensor[probes.new & (probes.sensor >= 0)]
+            scope = probes.setting.workspace.roster(pool.name).scope
+            total += scope.take(sensors).numbers(pool.cost, blanks=True).sum()
+    stated = log.table.numbers(log.table.column("cost"), blanks=True).sum()
+    if abs(stated - total) > 1e-6 * max(stated, total):
+        log.table.notes.add(
+            f"{log.table.name} states a cost of {stated:.12g}, "
+            f"but by this model its probes cost {total:.12g}, which is what counts."
+        )
 
 
 def _slots_and_repeats(ledger: Ledger) -> Iterator[Breach]:

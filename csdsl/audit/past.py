@@ -7,7 +7,7 @@ from csdsl.audit.findings import Unchecked
 from csdsl.audit.identity import match, read_names
 from csdsl.audit.phrases import cite
 from csdsl.audit.probes import PAST, Entries, Setting, times_of
-from csdsl.diagnostics import counted
+from csdsl.diagnostics import counted, error
 from csdsl.ir.nodes import Gap, Pay, Quota
 
 
@@ -17,6 +17,9 @@ def read_past(setting: Setting) -> tuple[Entries | None, list[Unchecked]]:
     if pool.past is None or not any(isinstance(t.clause, Quota | Gap | Pay) for t in setting.terms.clauses):
         return None, []
     log = workspace.log(pool.past)
+    if log.dates_only and any(term.slides for term in setting.terms.clauses):
+        message = f"{log.table.name} has dates without times of day, so windows and gaps cannot count it"
+        raise error("bad-file", message, "Write times as 2026-03-02 16:00.", pool.past.span)
     names = read_names(workspace, log)
     found = match(workspace, pool, names)
     mine = (names.pool == "") | (names.pool == pool.name)

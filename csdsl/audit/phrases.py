@@ -17,7 +17,6 @@ _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=4096)
 def duration(seconds: float) -> str:
     for unit, size in _UNITS:
         if seconds >= size and seconds % size == 0:

@@ -61,6 +61,7 @@ def check_zone(probes: Probes, term: Term) -> Verdict:
     owners, broken, unknown = probes.owner[bound], np.zeros_like(bound), np.zeros_like(bound)
     places, read = _logged(setting, probes.rows[bound])
     inside, unplaced = _inside(term, owners, places), np.isnan(places[:, 0])
+    unplaced |= (places[:, 0] == 0) & (places[:, 1] == 0) & ~inside  # A receiver with no fix writes 0, 0.
     what = "a reading was logged inside the private zone"
     if kind == "fixed":
         sites = setting.workspace.roster(setting.pool.name).sites

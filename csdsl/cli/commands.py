@@ -8,8 +8,8 @@ import click
 import csdsl as package
 from csdsl.cli import options
 from csdsl.cli.starter import bundled, copy_model
-from csdsl.cli.terminal import answer, progress_bar
-from csdsl.diagnostics import printable
+from csdsl.cli.terminal import answer, progress_bar, say
+from csdsl.diagnostics import counted, printable
 
 Params = dict[str, str]
 
@@ -86,7 +86,8 @@ def solve(spec: str, params: Params, as_json: bool, output: str | None, **flags:
 @csdsl.command()
 @options.spec
 @click.argument("plan_or_log", type=options.FILE, required=False)
-def validate(spec: str, params: Params, as_json: bool, plan_or_log: str | None) -> int:
+@click.option("--plan/--log", "as_plan", default=None, help="Which the file is. [by its form]")
+def validate(spec: str, params: Params, as_json: bool, plan_or_log: str | None, as_plan: bool | None) -> int:
     """Audit a plan or a probe log; alone, check the contracts themselves.
 
     Example: csdsl validate month_audit.cs february_log.csv
@@ -95,7 +96,7 @@ def validate(spec: str, params: Params, as_json: bool, plan_or_log: str | None) 
 
     model = package.load(spec, params)
     with progress_bar():
-        audit = model.validate(plan_or_log)
+        audit = model.validate(plan_or_log, as_plan)
     answer(as_json, audit.to_dict, lambda: of_audit(audit), model.notes)
     return 0 if audit.ok else 1
 
@@ -112,7 +113,7 @@ def contracts(spec: str, params: Params, as_json: bool, plan_or_log: str | None,
     model = package.load(spec, params)
     with progress_bar():
         pages = {owner: str(path) for owner, path in model.contracts(output, plan_or_log).items()}
-    text = f"Wrote {len(pages):,} pages into {output}."
+    text = f"Wrote {counted(len(pages), 'page')} into {output}."
     answer(as_json, lambda: {"pages": pages}, lambda: printable(text), model.notes)
 
 
@@ -236,4 +237,4 @@ def completion(shell: str) -> None:
 
     completer = get_completion_class(shell)
     assert completer is not None
-    click.echo(completer(csdsl, {}, "csdsl", "_CSDSL_COMPLETE").source())
+    say(completer(csdsl, {}, "csdsl", "_CSDSL_COMPLETE").source())

@@ -1,6 +1,7 @@
 """Results go to standard output; errors, notes and progress to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,23 +16,35 @@ from csdsl.progress import watcher
 _PATIENCE = 0.7  # seconds of work before a bar appears
 
 
+def say(text: str, err: bool = False) -> None:
+    """A reader that has left, such as `head`, must not change the exit code."""
+    try:
+        click.echo(text, err=err)
+    except OSError as failure:
+        # What is still buffered would fail again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+        if not err and not isinstance(failure, BrokenPipeError):
+            click.echo(f"error[bad-output]: the answer cannot be written: {failure.strerror}", err=True)
+            sys.exit(2)
+
+
 def answer(
     as_json: bool, document: Callable[[], object], text: Callable[[], str], notes: Iterable[str] = ()
 ) -> None:
     for note in notes:
-        click.echo(f"note: {printable(note)}", err=True)
-    click.echo(json.dumps(document(), indent=2, allow_nan=False) if as_json else text())
+        say(f"note: {printable(note)}", err=True)
+    say(json.dumps(document(), indent=2, allow_nan=False) if as_json else text())
 
 
 def report(failure: CsdslError, as_json: bool) -> None:
     if as_json:
-        click.echo(
+        say(
             json.dumps(
                 {"diagnostics": [diagnostic.to_dict() for diagnostic in failure.diagnostics]}, indent=2
             )
         )
     else:
-        click.echo(str(failure), err=True)
+        say(str(failure), err=True)
 
 
 @contextmanager

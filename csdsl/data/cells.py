@@ -21,6 +21,9 @@ _NUMBER = {
     ".": r"[+-]?(?:[1-9]\d{0,2}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][+-]?\d+)?",
     ",": r"[+-]?(?:[1-9]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][+-]?\d+)?",
 }
+_POSITION = re.compile(
+    r"\d[\d.,]{0,20} ?[\u00b0\u00ba](?! ?[CF]).*|\d[\d :'\"]{0,12}[.,]\d+\W{0,3}[NSEW]\b|\d+[.,]\d{3,}"
+)
 _PLAIN_MARKS = str.maketrans("\u2212\u2019", "-'")
 
 
@@ -89,7 +92,7 @@ def unescape(text: str) -> str:
 
 def quote(text: str) -> str:
     """A cell for a message. What could be a coordinate is masked, as it may be somebody's home."""
-    masked = re.sub(r"\d+[.,]\d{3,}", lambda match: re.sub(r"\d", "*", match[0]), text)
+    masked = _POSITION.sub(lambda match: re.sub(r"\d", "*", match[0]), text)
     return f'"{masked[:57]}..."' if len(masked) > 60 else f'"{masked}"'
 
 

@@ -22,7 +22,16 @@ from csdsl.data.cells import listing, spell
 from csdsl.data.delimited import read_delimited
 from csdsl.data.geojson import feature_sheet
 from csdsl.data.limits import MOST_BYTES, MOST_CELLS, check_unpacked
-from csdsl.data.sheet import Options, Sheet, column_names, find_header, from_frame, reach, title_notes
+from csdsl.data.sheet import (
+    Options,
+    Sheet,
+    column_names,
+    find_header,
+    from_frame,
+    reach,
+    title_notes,
+    without_units,
+)
 from csdsl.diagnostics import CsdslError, Span, error, near_miss
 from csdsl.syntax.decoding import decode
 
@@ -104,7 +113,7 @@ def read_json(path: str, span: Span | None) -> Any:
 def read_sheet(path: str, options: Options, span: Span | None) -> Sheet:
     data = read_bytes(path, span)
     if data.startswith(b"PK\x03\x04"):
-        return _without_totals(_workbook(data, path, options))
+        return _without_totals(without_units(_workbook(data, path, options)))
     if data.startswith(b"PAR1"):
         return _parquet(data, path)
     if data.startswith((b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"\x89HDF")):
@@ -112,7 +121,7 @@ def read_sheet(path: str, options: Options, span: Span | None) -> Sheet:
     data = _utf8(data, path, options.get("encoding"))
     if re.match(rb'\s*(\{\s*["}]|\[\s*[{\]])', data):
         return document_sheet(_json(data, path), path)
-    return _without_totals(read_delimited(data, path, options))
+    return _without_totals(without_units(read_delimited(data, path, options)))
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
@@ -130,7 +139,7 @@ def document_sheet(document: Any, name: str) -> Sheet:
     """GeoJSON, a plan, or a list of records."""
     if isinstance(document, dict) and "type" in document:
         return feature_sheet(document, name)
-    plan = isinstance(document, dict) and document.get("format") == "csdsl-plan/1"
+    plan = isinstance(document, dict) and document.get("format", "csdsl-plan/1") == "csdsl-plan/1"
     records = document.get("probes") if plan else document
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise _damaged(name, "JSON, but neither GeoJSON, a csdsl-plan/1 plan nor a list of records")

@@ -40,8 +40,10 @@ class Coordinates:
 
     def like_degrees(self) -> bool:
         """As metres, these would all lie within a few steps of each other, yet well away from the origin."""
+        if self.degrees:
+            return False
         values = self.values[self.known]
-        if self.degrees or len(values) < 2 or degree_fault(values) or (values == values.round(1)).all():
+        if len(values) < 2 or degree_fault(values) or (values == values.round(1)).all():
             return False
         return bool(0 < np.ptp(values, axis=0).max() < min(20, np.abs(values).min(axis=0).max() / 2))
 
@@ -55,12 +57,12 @@ class Coordinates:
 
 def degree_fault(values: Floats) -> tuple[int, str] | None:
     """The first row of longitudes and latitudes that cannot be such, and the likely cause."""
-    lon, lat = np.abs(values.T)
-    wrong = (lat > 90) | (lon > 360)
+    lon, lat = values.T
+    wrong = (lat > 90) | (lat < -90) | (lon > 360) | (lon < -360)
     if not wrong.any():
         return None
     row = int(wrong.argmax())
-    if lon[row] <= 90 and lat[row] <= 360:
+    if abs(lon[row]) <= 90 and abs(lat[row]) <= 360:
         return row, "latitude and longitude seem to be swapped"
     return row, "they are too large for degrees, and may be metres"
 

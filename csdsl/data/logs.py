@@ -1,5 +1,6 @@
 """The log: the one format of past probes, readings, and plans made here or elsewhere."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 
@@ -10,6 +11,9 @@ from csdsl.data.cells import Labels, labels, pick, unescape
 from csdsl.data.geometry import Coordinates
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
+from csdsl.data.times import DAY, to_wall
+
+_TIMED = re.compile(r"(?i):|am$|^\d{9}")  # a clock, or a Unix time
 
 
 class Log:
@@ -64,6 +68,17 @@ class Log:
         column = self.table.find("time")
         times = self.table.times(column, blanks=True, strict=True) if column else None
         return None if times is None or np.isnan(times).all() else times
+
+    @cached_property
+    def dates_only(self) -> bool:
+        """Whether the times are days without a time of day. A workbook holds those as midnights."""
+        table, column = self.table, self.table.find("time")
+        if column is None or self.times is None or not len(self):
+            return False
+        for times in (self.times[:100], self.times):
+            if (to_wall(times, table.zone) % DAY > 0).any():
+                return False
+        return bool(table.sheet.part) or not any(map(_TIMED.search, table.labels(column, blanks=True).names))
 
     @cached_property
     def values(self) -> Floats | None:

@@ -12,7 +12,7 @@ from csdsl.data.cells import Labels, labels, lookup, pick
 from csdsl.data.columns import POSITION_ROLES, fold, spellings
 from csdsl.data.geometry import Coordinates
 from csdsl.data.logs import Log
-from csdsl.data.roster import sensor_column, sensors_and_owners
+from csdsl.data.roster import sensor_column, sensors_and_owners, table_of
 from csdsl.data.table import Table
 from csdsl.data.terms import read_terms
 from csdsl.ir.nodes import Circle, Pool, Region, Spec
@@ -45,11 +45,42 @@ def private_lines(workspace: Workspace, pool: Pool, traces: Table) -> Ints:
     private = ~named
     by_row = Labels(owners.codes[sensors.codes], owners.names)
     private[named] = private_places(workspace, pool, by_row, rows.coordinates())
+    return _dropped(traces, private)
+
+
+def copied_lines(workspace: Workspace, table: Table) -> Ints:
+    """The lines of any other table that hold a private fix: by whom they name, else by their position."""
+    places, private = table.coordinates(), np.zeros(len(table), dtype=bool)
+    columns = filter(None, (table.find("owner"), table.find("sensor") or table.find("id")))
+    names = [table.labels(column, blanks=True) for column in columns]
+    for pool in pools_with_zones(workspace.spec):
+        if not pool.availability or pool.availability.name not in ("traces", "probabilities"):
+            continue
+        roster, owners = workspace.roster(pool.name), np.full(len(table), -1)
+        for codes, ids in names:
+            found = lookup(roster.owners, ids)
+            found = np.where(found >= 0, found, pick(roster.owner_of, roster.index(ids), -1))
+            owners = np.where(owners >= 0, owners, pick(found, codes, -1))
+        if places.degrees and (named := (owners >= 0) & places.known).any():
+            whose = Labels(owners[named], roster.owners)
+            private[named] |= private_places(workspace, pool, whose, places[named])
+        if pool.availability.name == "traces" and (owners < 0).any():
+            traces = workspace.table(workspace.root(table_of(pool.availability)))
+            fixes = traces.coordinates()[np.isin(traces.lines, private_lines(workspace, pool, traces))]
+            private |= (owners < 0) & np.isin(_spots(places), _spots(fixes))
+    return _dropped(table, private & places.known)
+
+
+def _spots(places: Coordinates) -> np.ndarray:
+    """Each position as one number, to about a metre."""
+    east, north = places.values.round(5).T
+    return east + 1j * north
+
+
+def _dropped(table: Table, private: Bools) -> Ints:
     if private.any():
-        traces.notes.add(
-            f"{traces.name}: {private.sum():,} fixes are dropped for their owners' private zones."
-        )
-    return traces.lines[private]
+        table.notes.add(f"{table.name}: {private.sum():,} fixes are dropped for their owners' private zones.")
+    return table.lines[private]
 
 
 def hide(table: Table, traces: Table, lines: Ints) -> Table:

@@ -116,6 +116,12 @@ def sensors_and_owners(table: Table, sensors: Labels | None = None) -> tuple[Lab
     return sensors, labels(owners)
 
 
+def note_lookalikes(table: Table, owners: Texts) -> None:
+    plain = pd.Series([likeness(owner).removesuffix(".0").lstrip("0") for owner in owners])
+    if (alike := plain.duplicated(keep=False).to_numpy()).any():
+        table.notes.add(f"{table.name}: {listing(owners[alike])} look alike, but are different owners.")
+
+
 def table_of(availability: Call) -> Expr:
     return availability.arguments["sites" if availability.name == "fixed" else "table"]
 
@@ -147,12 +153,8 @@ def read_roster(workspace: Workspace, pool: Pool) -> Roster:
         members = _membership(
             sensors.codes[site >= 0], site[site >= 0], len(sensors.names), len(workspace.sites)
         )
-    if sites is None and len(
-        alike := pd.Series(owners.names).map(likeness).duplicated(keep=False).to_numpy().nonzero()[0]
-    ):
-        workspace.notes.add(
-            f"{table.name}: {listing(owners.names[alike])} look alike, but are different owners."
-        )
+    if sites is None:
+        note_lookalikes(table, owners.names)
     if call and pool.owners:
         known = workspace.table(pool.owners)
         if len(absent := owners.names[lookup(owner_ids(known), owners.names) < 0]):

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from csdsl.arrays import Ints
-from csdsl.data.cells import spell
-from csdsl.data.columns import ROLES, fold, spellings
+from csdsl.data.cells import MISSING_WORDS, spell
+from csdsl.data.columns import ID_ROLES, POSITION_ROLES, ROLES, fold, spellings
 from csdsl.diagnostics import Span, error
 
 # The arguments of `table(...)` other than its path.
 Options = Mapping[str, Any]
+_NUMERIC = re.compile(r"[-+\u2212]?[.,]?\d")
+_UNIT_COLUMNS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,31 @@ def title_notes(rows: Mapping[int, list[str]], header: int, options: Options, na
     if "header" in options or header <= next(iter(rows)):
         return ()
     return (f"{name}: line {header} is taken as the header, and what is above it as a title.",)
+
+
+def without_units(sheet: Sheet) -> Sheet:
+    """Leave out a first row that has no id and no number, and only words where the other rows have numbers."""
+    if len(sheet.lines) < 2:
+        return sheet
+    ids, units = spellings(*ID_ROLES), 0
+    for place, name in enumerate(sheet.columns[:_UNIT_COLUMNS]):
+        first, *below = ("" if pd.isna(cell) else spell(cell) for cell in sheet.cells[place].iloc[:20])
+        numeric = any(map(_NUMERIC.match, below)) and not _NUMERIC.match(first)
+        is_id = fold(name) in ids or (place == 0 and fold(name) not in spellings("time", *POSITION_ROLES))
+        if numeric and not is_id and first.lower() not in ("", *MISSING_WORDS):
+            units += 1
+        elif not re.fullmatch(r"-?|\[.*\]|\(.*\)", first):
+            return sheet
+    if not units:
+        return sheet
+    written = sheet.as_written
+    return replace(
+        sheet,
+        cells=sheet.cells.iloc[1:],
+        lines=sheet.lines[1:],
+        as_written=(lambda place: written(place).iloc[1:]) if written else None,
+        notes=(*sheet.notes, f"{sheet.name}: {sheet.unit} {sheet.lines[0]} is taken as units, and left out."),
+    )
 
 
 def from_frame(frame: pd.DataFrame, name: str, unit: str = "row") -> Sheet:

@@ -156,9 +156,13 @@ class Store:
             frame = grids.occupied(self.places(over), side, name, call.span)[0]
         return self.made(frame, f"the grid `{name}`", call.span)
 
+    def events(self, expr: Expr) -> Table:
+        """A table whose positions shape a grid or a demand."""
+        return self.table(expr)
+
     def places(self, expr: Expr) -> Coordinates:
         """The positions in a table, without the rows that have none."""
-        table = self.table(expr).filled()
+        table = self.events(expr).filled()
         found = table.coordinates()
         if not found.known.any():
             hint = "It needs at least one row with coordinates outside every private zone."

@@ -118,11 +118,17 @@ class Table(Header):
             series = series.mask(self.private)
         return series if self.rows is None else series.iloc[self.rows]
 
+    @cached_property
+    def _labels(self) -> dict[str, Labels]:
+        return {}
+
     def labels(self, column: str, blanks: bool = False) -> Labels:
-        try:
-            found = labels(self._series(column, written=True))
-        except TypeError:  # A data frame may hold lists.
-            found = labels(self._series(column).map(str, na_action="ignore"))
+        if column not in self._labels:
+            try:
+                self._labels[column] = labels(self._series(column, written=True))
+            except TypeError:  # A data frame may hold lists.
+                self._labels[column] = labels(self._series(column).map(str, na_action="ignore"))
+        found = self._labels[column]
         if not blanks:
             self._refuse_blanks(found.codes < 0, column)
         return found
@@ -222,6 +228,8 @@ class Table(Header):
         if not self.zone and (absolute & ~np.isnan(seconds)).any():
             hint = 'Name their zone with table(..., zone: "Europe/Paris") or time { zone = ... }.'
             self.refuse(local, column, "has no offset from UTC, while other rows do", hint, "ambiguous")
+        if strict and "zone" not in self.options:
+            self._refuse_other_zones(local)
         if not self.zone or not local.any():
             return seconds
         unix, doubtful = from_wall(seconds, self.zone)
@@ -233,6 +241,17 @@ class Table(Header):
             place = self.where(int(np.argmax(doubtful & local)))
             self.notes.add(f"The time on {place} {problem}; such times keep the offset from before.")
         return np.where(local, unix, seconds)
+
+    def _refuse_other_zones(self, local: Bools) -> None:
+        """A column that gives the times' zone must not be passed over."""
+        zone = self.zone or "UTC"
+        for column in map(self.column, filter(self.has, ("timezone", "tz", "utc offset"))):
+            codes, names = self.labels(column, blanks=True)
+            hint = (
+                "Put the offset in each time, as in 01:30-08:00, or name the zone with table(..., zone: ...)."
+            )
+            problem = f"is not {zone}, in which the times would be read"
+            self.refuse(local & pick(names != zone, codes, False), column, problem, hint, "ambiguous")
 
     def coordinates(self) -> Coordinates:
         """NaN where a row has no position. No message shows a coordinate."""

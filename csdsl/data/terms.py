@@ -39,6 +39,11 @@ class Term:
     area: Any = None  # of a Region
 
     @property
+    def slides(self) -> bool:
+        """Whether it is a sliding window or a gap."""
+        return "window" in self.values or "duration" in self.values
+
+    @property
     def cap(self) -> float:
         """The most probes that a Pay list allows; infinite for a formula."""
         assert isinstance(self.clause, Pay)

@@ -1,6 +1,7 @@
 """Times as people write them, to seconds. Nothing here guesses between day and month."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _STAMP = (
     r"(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?)?(?P<year>\s\d{4})?)?$"
 )
 _OFFSET = "(?:Z|[+-][0-9][0-9]:?[0-9][0-9])$"
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SHORT_DATE = r"^(\d\d?)([./-])\s?(\d\d?)[./-]\s?(\d{4}|\d\d)\.?$"
 _NAMED_DATES = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _UNIX_UNITS = {"unix seconds": 1.0, "unix milliseconds": 1e3}
@@ -56,7 +58,7 @@ def parse_times(column: pd.Series, dates: str | None) -> Stamps:
     return Stamps(pick(seconds, codes, np.nan), pick(absolute, codes, False))
 
 
-def _stamps(times: pd.Series) -> Stamps:
+def _stamps(times: pd.Series | np.ndarray) -> Stamps:
     index = pd.DatetimeIndex(times)
     seconds = (index.tz_convert(None) if index.tz else index).to_numpy() - np.datetime64(0, "s")
     return Stamps(seconds / np.timedelta64(1, "s"), np.full(len(index), index.tz is not None))
@@ -67,17 +69,35 @@ def _plain_iso(column: pd.Series) -> Stamps | None:
     first = column.iloc[0] if len(column) else None
     if not isinstance(first, str) or not re.match(r"\d{4}-\d\d-\d\d", first):
         return None
+    if getattr(column.dtype, "storage", None) == "pyarrow":
+        import pyarrow
+
+        # Where pandas keeps text in Arrow, Arrow's stricter parser is several times as fast.
+        kind = pyarrow.timestamp("us", "UTC" if len(first) > 10 and re.search(_OFFSET, first) else None)
+        with suppress(ValueError):
+            times = pyarrow.array(column).cast(kind).to_numpy(zero_copy_only=False)
+            return _stamps(times)._replace(absolute=np.full(len(times), kind.tz is not None))
     try:
         # pandas would also read "now", and a bare year or month.
-        if column.str.len().min() < len("2026-03-02"):
+        alike = _same_shape(column)
+        if not alike and column.str.len().min() < len("2026-03-02"):
             return None
         if not re.search(_OFFSET, first) or first.endswith("Z"):
             return _stamps(pd.to_datetime(column, format="ISO8601", cache=False))
-        if not column.str.contains(_OFFSET, na=True).all():
+        if not alike and not column.str.contains(_OFFSET, na=True).all():
             return None
         return _stamps(pd.to_datetime(column, format="ISO8601", utc=True, cache=False))
     except (ValueError, TypeError):
         return None
+
+
+def _same_shape(column: pd.Series) -> bool:
+    """Whether the texts differ only in their digits. This is far quicker than a look at each."""
+    try:
+        shapes = "\n".join(np.asarray(column).tolist()).encode().translate(_ZEROS) + b"\n"
+    except (TypeError, UnicodeError):
+        return False
+    return shapes == shapes[: shapes.index(b"\n") + 1] * len(column)
 
 
 def _from_numbers(numbers: Floats, dates: str | None) -> Stamps:

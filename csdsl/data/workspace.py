@@ -59,6 +59,20 @@ class Workspace(Store):
                 table = privacy.hide(table, traces, self._once(("private", pool.name), find))
         return table
 
+    def events(self, expr: Expr) -> Table:
+        """Private fixes are also dropped from a copy, an extract or a longer export of the traces."""
+        table = self.table(expr)
+        if not self._guarded or not table.position_columns():
+            return table
+        # The rows of sites and of a pool's own traces are known for what they are.
+        pools = [pool.availability for pool in self.spec.pools.values() if pool.availability]
+        declared = [sites.table for sites in self.spec.sites.values()]
+        declared += [table_of(call) for call in pools if call.name == "traces"]
+        if structure(self.root(expr)) in {structure(self.root(other)) for other in declared}:
+            return table
+        find = partial(privacy.copied_lines, self._unguarded, table)
+        return privacy.hide(table, table, self._once(("copied", structure(expr)), find))
+
     # Sites and pools
 
     @cached_property

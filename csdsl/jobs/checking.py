@@ -4,10 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from csdsl.audit.identity import read_names
+from csdsl.audit.probes import times_of
 from csdsl.compiler.compiled import Compiled
+from csdsl.compiler.detection import predict_belief
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.compiler.verdict import Finding
+from csdsl.data.workspace import Workspace
 from csdsl.ir.nodes import Options, Pool
+from csdsl.phenomena.occupancy import read_prior
 from csdsl.results import Check, PoolSummary, Samples, Step, Submodularity, Witness
 from csdsl.solvers.samples import value_sampling
 
@@ -16,6 +21,8 @@ def check(ingredients: Ingredients, compiled: Compiled | None, options: Options)
     """Without a goal there is nothing to compile, and only the data is checked."""
     spec, workspace = ingredients.spec, ingredients.workspace
     ingredients.read_all()
+    if not compiled:
+        _read_the_rest(workspace)
     facts = Check(
         model=spec.title,
         sites=len(workspace.sites) if spec.sites else 0,
@@ -42,6 +49,19 @@ def check(ingredients: Ingredients, compiled: Compiled | None, options: Options)
         }
         facts = facts.model_copy(update=planned)
     return facts.model_copy(update={"notes": list(workspace.notes)})
+
+
+def _read_the_rest(workspace: Workspace) -> None:
+    """What compiling a goal would read."""
+    for phenomenon in workspace.spec.phenomena.values():
+        if phenomenon.occupancy is not None:
+            read_prior(workspace, phenomenon)
+            if phenomenon.readings:
+                predict_belief(workspace, phenomenon)
+    for pool in workspace.spec.pools.values():
+        if pool.past:
+            read_names(workspace, past := workspace.log(pool.past))
+            times_of(past)
 
 
 def _pool(ingredients: Ingredients, compiled: Compiled | None, pool: Pool) -> PoolSummary:

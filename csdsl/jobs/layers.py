@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -175,8 +175,7 @@ class Layers:
         landed, sampled = self._landed(measure.outcomes, rows, (1 + len(rows)) * measure.targets / 10)
         total = np.zeros(self.sites)
         for view, floor in zip(measure.views, measure.floors, strict=True):
-            in_slot = landed.T[((landed >= 0) & (view.rows[landed] >= 0)).any(axis=0)]
-            total += reduce(np.maximum, map(view.of, in_slot), floor[None]).mean(axis=0)
+            total += view.raised(floor, landed).mean(axis=0)
         return Layer("served", total / len(measure.views), sampled, len(measure.views))
 
     def _deviations(self, measure: GaussianMeasure, rows: list[int], shown: Ints) -> Layer | None:

@@ -94,7 +94,7 @@ def _points(workspace: Workspace, call: Call) -> Floats:
     from scipy.spatial import KDTree
 
     places, bandwidth = workspace.places(call.arguments["table"]), call.number("bandwidth")
-    table = workspace.table(call.arguments["table"])
+    table = workspace.events(call.arguments["table"])
     table = table.take(table.coordinates().known)
     column = table.find("value")
     values = table.numbers(column, low=0) if column else np.ones(len(table))

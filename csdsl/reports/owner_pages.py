@@ -75,7 +75,7 @@ def write_pages(
     if books.strangers:
         workspace.notes.add(f"{log.table.name} names unknown sensors or owners; `csdsl validate` lists them.")
 
-    inputs = [*spec.sources, log.table.name]
+    inputs: list[PathLike] = [*spec.sources, log.table.name]
     paths = _paths(Path(folder), list(sections), inputs)
     about = {"title": spec.title, "zone": workspace.clock.zone, "plan": plan, "listed": source is not None}
     for owner, path in paths.items():

@@ -21,6 +21,7 @@ _ZONE = re.compile(
     re.IGNORECASE,
 )
 _DEFINITION = re.compile(r"\b(?:param|let) +(\w+)([^\n;]*)")
+_COORDINATE = re.compile(r"\W*\d{1,3}[.,]\d{3}")
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
@@ -110,6 +111,9 @@ def _private(outline: str) -> list[tuple[int, int]]:
     definitions: dict[str, list[tuple[int, int]]] = {}
     for match in _DEFINITION.finditer(outline):
         definitions.setdefault(match[1], []).append(match.span(2))
+        # The zone may be in another file.
+        if _COORDINATE.match(match[2]):
+            stretches.append(match.span(2))
     for start, end in stretches:  # grows as names are followed
         for name in _WORD.findall(outline, start, end):
             stretches.extend(definitions.pop(name, ()))

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from csdsl.data.times import from_wall, to_wall
+from csdsl.data.times import from_wall, parse_times, to_wall
 from csdsl.data.workspace import read_table
 from tests.data.building import refused
 
@@ -94,3 +94,14 @@ def test_the_clock_steps_through_a_change(build):
     clock = build(f'time {{ start = "2026-03-08 01:00"; slots = 2; step = 1 h; zone = "{ZONE}" }}').clock
     assert [clock.iso(0), clock.iso(1)] == ["2026-03-08T01:00:00-08:00", "2026-03-08T03:00:00-07:00"]
     assert clock.slot(clock.starts[0] + np.array([-1, 0, 3599, 3600, 7200])).tolist() == [-1, 0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", [object, "str"])
+def test_iso_times_keep_each_offset_however_pandas_stores_text(kind):
+    for second, seconds, absolute in [
+        ("01:00+02:00", -3600, True),
+        ("01:00", 3600, False),
+        ("01:00Z", 3600, True),
+    ]:
+        stamps = parse_times(pd.Series(["1970-01-01T01:00+01:00", f"1970-01-01T{second}"], dtype=kind), None)
+        assert (stamps.seconds.tolist(), stamps.absolute.tolist()) == ([0, seconds], [True, absolute])

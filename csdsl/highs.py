@@ -11,6 +11,7 @@ from csdsl.problem import Program
 
 # Presolve takes time in the square of the longest row, and a count holds every variable.
 _PRESOLVED = 3_000
+_DROPPED = 1e-9  # HiGHS ignores entries up to this size
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ class Highs:
         )
 
     def add_rows(self, matrix: csr_array, lower: Floats, upper: Floats) -> None:
+        if (tiny := (np.abs(matrix.data) <= _DROPPED) & (matrix.data != 0)).any():
+            # The sides give way by all that the dropped entries could add, so that no solution is lost.
+            dropped = csr_array((matrix.data * tiny, matrix.indices, matrix.indptr), matrix.shape)
+            lower, upper = lower - dropped.maximum(0) @ self.top, upper - dropped.minimum(0) @ self.top
+            matrix = matrix - dropped
         self.highs.addRows(
             len(lower), lower, upper, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data
         )

@@ -114,6 +114,7 @@ class Objective(ABC):
     samplers: int = 0  # how many separately sampled means it is made of; 0 when nothing is random
     monotone: bool = True
     additive: bool = True  # a plain mean over scenarios, so Hoeffding's inequality covers it whole
+    sharp: bool = False  # only sums and maxima go into it, so it is good to nearly every digit
 
     @abstractmethod
     def at(self, plan: Plan, sampling: Sampling) -> State: ...

@@ -21,6 +21,7 @@ from csdsl.objectives.information import InformationGain, MutualInformation
 from csdsl.objectives.outcomes import Outcomes
 from csdsl.objectives.steering import DENSE_SITES, spatial
 from csdsl.objectives.variance import VarianceReduction
+from csdsl.phenomena.covariance import NOISE_FLOOR
 from csdsl.phenomena.field import Field
 from csdsl.population.demand import weights
 
@@ -121,9 +122,18 @@ def _variance_reduction(context: Context, call: Call) -> Term:
 def _information_gain(context: Context, call: Call) -> Term:
     field = context.field(call)
     outcomes = context.outcomes(field.noise)
-    if not outcomes.noise.all() or not field.known[1].all():
-        message = "a reading without noise gives infinitely many bits"
-        raise error("bad-value", message, "Give the phenomenon, or every pool, a `noise` above 0.", call.span)
+    floors = NOISE_FLOOR * field.prior.diagonal()
+    offered = np.append(outcomes.chance.indices, outcomes.given)
+    points, noise = (
+        np.append(ours, known)
+        for ours, known in zip(
+            (outcomes.readings[offered, 0], outcomes.noise[offered]), field.known, strict=True
+        )
+    )
+    if not (noise > 0.999 * floors[points.astype(int)]).all():
+        message = "a reading without noise gives infinitely many bits, and with almost none, rounding decides"
+        hint = f"Give the phenomenon, or every pool, a `noise` of at least {NOISE_FLOOR**0.5:g} of the field's sd."
+        raise error("bad-value", message, hint, call.span)
     sites = len(context.ingredients.workspace.sites)
     measure = InformationGain(outcomes, field.posterior, sites, field.known, context.most)
     return Term(Expected(measure), call.span, always="structure: readings are independent given the field")

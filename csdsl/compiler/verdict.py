@@ -60,7 +60,9 @@ def judge(term: Term, candidates: Ints) -> Finding:
     if reason := _composed(term, parts) if parts else _by_rule(term):
         return Finding(term, "proved", reason, parts, on_average=any(part.on_average for part in parts))
     rise = trials.enumerate_all(objective, candidates)
-    if rise is not None and rise.size <= trials.ROUNDING * objective.top:
+    if rise is not None and rise.size <= trials.ROUNDING * (
+        rise.scale if objective.monotone else objective.top
+    ):
         reason = f"enumeration: returns diminish on every subset of the {len(candidates)} possible probes"
         return Finding(term, "proved", reason, parts, on_average=objective.samplers > 0)
     if rise is None:
@@ -76,8 +78,8 @@ def _by_rule(term: Term) -> str | None:
     measure = term.objective.measure if isinstance(term.objective, Expected) else None
     if not isinstance(measure, VarianceReduction):
         return term.always
-    if measure.prior.proof:
-        reason = f"structure: {measure.prior.proof}"
+    if measure.proof:
+        reason = f"structure: {measure.proof}"
     elif np.any(measure.outcomes.readings >= 0) and m_matrix.passes(measure):
         reason = f"the signed M-matrix test, taking partial correlations below {m_matrix.ZERO:g} as 0"
     else:

@@ -37,8 +37,9 @@ def build_program(
     spending = widened(
         budgets.members, ((budgets.members @ groups.T) > 0).astype(float) @ paid
     ) @ diags_array(cost)
-    scales = np.where(budgets.upper > 0, budgets.upper, 1)
-    parts.append((diags_array(1 / scales) @ spending, -np.inf, budgets.upper / scales))
+    # In shares of each budget. HiGHS refuses huge entries, and twice the budget rules a probe out as well.
+    shares = csr_array(diags_array(1 / np.maximum(budgets.upper, 1e-200)) @ spending).minimum(2)
+    parts.append((shares, -np.inf, (budgets.upper > 0).astype(float)))
     parts.append((widened(groups, -paid), 0, 0))
     if not prices.convex:
         # Otherwise the cheap later steps would be taken before the dear first ones.

@@ -115,6 +115,8 @@ class Scores:
 
 
 class BestScore(Measure):
+    sharp = True
+
     def __init__(self, outcomes: Outcomes, views: list[Scores], top: float) -> None:
         self.outcomes, self.views, self.top = outcomes, views, top
         self.targets = sum(len(view.weights) for view in views)

@@ -21,6 +21,7 @@ class Combined(Objective):
         self.work = sum(part.work for part in parts)
         self.samplers = sum(part.samplers for part in parts)
         self.monotone = all(part.monotone for part in parts)
+        self.sharp = all(part.sharp for part in parts)
 
     @abstractmethod
     def combine(self, values: Floats) -> Floats:

@@ -21,7 +21,7 @@ class Expected(Objective):
     def __init__(self, measure: Measure) -> None:
         self.measure, self.outcomes = measure, measure.outcomes
         self.top, self.work, self.monotone = measure.top, measure.work, measure.monotone
-        self.samplers = int(not self.outcomes.certain.all())
+        self.samplers, self.sharp = int(not self.outcomes.certain.all()), measure.sharp
 
     def at(self, plan: Plan, sampling: Sampling) -> _State:
         if not self.samplers:
@@ -131,6 +131,8 @@ class _State:
 
     def gains(self, candidates: Ints) -> Floats:
         chance = self.draws.outcomes.chance
+        if not len(candidates):
+            return np.zeros(0)
         if not self.draws.sampling.stratified:
             # Differences of one sampled value, as a guarantee needs.
             outcomes, index = np.unique(self.draws.everyone[:, candidates], return_inverse=True)

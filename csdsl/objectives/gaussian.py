@@ -1,7 +1,7 @@
 """What the objectives on a Gaussian phenomenon have in common."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from csdsl.problem import Bound, Sampling
 # Single precision halves the time of a large search, and is safe where readings are this noisy.
 _LARGE_STATE = 1_000
 _ROBUST_NOISE = 1e-3
+# Below this share of a point's variance, the search's own floor on noise and its rounding show in the gains.
+_FAINT_NOISE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class View:
 
 
 class GaussianMeasure(Measure):
+    # Variance reduction on an M-matrix: submodular in any readings, and hardly moved by faint noise.
+    diminishing = False
+
     def __init__(self, outcomes: Outcomes, views: list[View], sites: int) -> None:
         self.outcomes, self.views, self.sites = outcomes, views, sites
         self.prior = whole(views[0].covariance)
@@ -48,23 +53,41 @@ class GaussianMeasure(Measure):
     @cached_property
     def robust(self) -> bool:
         """Whether single precision is safe."""
-        variances = self.prior.diagonal()
-        noisy = (self.outcomes.noise >= _ROBUST_NOISE * variances[self.outcomes.readings[:, 0]]).all()
-        return bool(noisy and 1e-6 < variances.max() < 1e9)
+        return bool(self._least_noise >= _ROBUST_NOISE and 1e-6 < self.prior.diagonal().max() < 1e9)
+
+    @cached_property
+    def _least_noise(self) -> float:
+        """As a share of the variance at the point read."""
+        points = self.outcomes.readings
+        variances = (self.prior.diagonal()[points] * (points >= 0)).max(axis=1)
+        return float(np.min(self.outcomes.noise[variances > 0] / variances[variances > 0], initial=1))
 
     def tracker(self, sampling: Sampling) -> Tracker:
-        sights = zip(self.sights(sampling), self.views, strict=True)
-        return Summed([Posterior(sight, sampling.count, view.start) for sight, view in sights])
+        hasty = self._single(sampling) or is_local(self.prior)
 
-    def sights(self, sampling: Sampling) -> list[Sight]:
-        single = self.robust and not sampling.precise and sampling.count * self.work > _LARGE_STATE
+        def careful(place: int) -> Sight:
+            return self.sights(sampling, careful=True)[place]
+
+        return Summed(
+            [
+                Posterior(sight, sampling.count, view.start, partial(careful, place) if hasty else None)
+                for place, (sight, view) in enumerate(zip(self.sights(sampling), self.views, strict=True))
+            ]
+        )
+
+    def _single(self, sampling: Sampling) -> bool:
+        return self.robust and not sampling.precise and sampling.count * self.work > _LARGE_STATE
+
+    def sights(self, sampling: Sampling, careful: bool = False) -> list[Sight]:
+        single = self._single(sampling) and not careful
+        hasty = single or (is_local(self.prior) and not careful)
         confirmed = single and sampling.count == 1 and self.prior.size == self.sites
-        key = (single, confirmed, sampling.precise and len(self.views) > 1)
+        key = (single, hasty, confirmed, sampling.precise and self.prior.size > self.sites)
         if key not in self._sights:
             steerer = Steerer(self.sites, np.float32 if single else np.float64, sampling.precise, confirmed)
             steerings = [steerer.view(view.covariance, view.demand, view.slot) for view in self.views]
             self._sights[key] = [
-                Sight.of(self.outcomes, steering, self.prior.diagonal()) for steering in steerings
+                Sight.of(self.outcomes, steering, self.prior.diagonal(), hasty) for steering in steerings
             ]
         return self._sights[key]
 
@@ -77,7 +100,10 @@ class GaussianMeasure(Measure):
         return Bound(float(tracker.values.mean()) + 1e-6 * self.top, np.maximum(gains, 0), "online")
 
     def inexact(self) -> str | None:
-        return "a map this large is searched with close sites merged" if is_local(self.prior) else None
+        if is_local(self.prior):
+            return "a map this large is searched with close sites merged"
+        faint = self._least_noise < _FAINT_NOISE and not self.diminishing
+        return "the search rounds the gains of readings with almost no noise" if faint else None
 
     def memory(self, scenarios: int, probes: int) -> float:
         readings, sites = probes * self.outcomes.readings.shape[1], self._columns

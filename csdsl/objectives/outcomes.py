@@ -101,6 +101,7 @@ class Measure(ABC):
     work: float
     targets: int  # what an exact value costs for each reading
     monotone: bool = True
+    sharp: bool = False
 
     @abstractmethod
     def tracker(self, sampling: Sampling) -> Tracker: ...

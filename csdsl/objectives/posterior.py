@@ -7,11 +7,12 @@ is three weighted sums of rows, every gain stays exact, and taking a reading bac
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from csdsl.arrays import Floats, Ints
+from csdsl.arrays import Bools, Floats, Ints
 from csdsl.objectives.outcomes import Outcomes, reduced
 from csdsl.objectives.rows import DenseRows, Rows
 from csdsl.objectives.steering import Steering
@@ -26,6 +27,8 @@ _NEGLIGIBLE = 0.02
 # So few gains are worked out afresh where the running ones carry rounding.
 _CONFIRMED = 8
 _GUESSES, _BEYOND_CACHE = 2, 4_000
+# A running gain that is off by this share of the best one no longer steers.
+_DRIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,13 @@ class Sight:
     bundles: Ints  # each outcome's place among those of several readings
 
     @classmethod
-    def of(cls, outcomes: Outcomes, steering: Steering, variances: Floats) -> Sight:
+    def of(cls, outcomes: Outcomes, steering: Steering, variances: Floats, hasty: bool) -> Sight:
         columns = np.where(outcomes.readings >= 0, steering.columns[outcomes.readings], -1)
         counts = (columns >= 0).sum(axis=1)
         columns = -np.sort(-columns, axis=1)[:, : max(1, counts.max(initial=0))]
         first, merged = outcomes.readings[:, 0], steering.closeness is not None
         floor = np.maximum((_MERGED_FLOOR if merged else EXACT_FLOOR) * variances[first], 1e-30)
-        noise, dtype = np.maximum(outcomes.noise, floor), steering.prior.diagonal.dtype
+        noise, dtype = np.maximum(outcomes.noise, floor), steering.prior.diagonal.dtype if hasty else float
         delicate = not merged and bool((outcomes.noise < _SPENT * floor).any())
         return cls(
             steering,
@@ -58,7 +61,7 @@ class Sight:
             closeness=None if steering.closeness is None else steering.closeness[first],
             negligible=_NEGLIGIBLE
             * float(np.sqrt(np.min(noise / np.maximum(variances[first], noise))))
-            * (dtype == np.float32),
+            * hasty,
             counts=counts,
             bundles=np.cumsum(counts > 1) - 1,
         )
@@ -67,8 +70,17 @@ class Sight:
 class Posterior:
     """Tracks variance removed where the steering has a demand, and otherwise bits gained."""
 
-    def __init__(self, sight: Sight, scenarios: int, start: float) -> None:
-        self.sight, self.values = sight, np.full(scenarios, start)
+    def __init__(
+        self, sight: Sight, scenarios: int, start: float, careful: Callable[[], Sight] | None = None
+    ) -> None:
+        """`careful` gives a sight without shortcuts, for when their errors come to rival the gains."""
+        self.start, self.careful = start, careful
+        self._restart(sight, scenarios)
+
+    def _restart(self, sight: Sight, scenarios: int) -> None:
+        self.sight, self.values = sight, np.full(scenarios, self.start)
+        self.added: list[tuple[int, Ints]] = []
+        self.drifted = False
         self.keys: list[int] = []
         self.growing = True
         self.points = np.zeros((scenarios, 0), int)
@@ -137,6 +149,13 @@ class Posterior:
         for columns in np.where(landed[:, None] >= 0, self.sight.columns[landed], -1).T:
             if (columns >= 0).any():
                 self._read(key, columns, landed)
+        if self.careful:
+            self.added = added = [*self.added, (key, landed)]
+            if self.drifted:
+                sight, self.careful = self.careful(), None
+                self._restart(sight, len(landed))
+                for earlier in added:
+                    self.add(*earlier)
 
     def _read(self, key: int, columns: Ints, landed: Ints) -> None:
         read, noise = columns >= 0, self.sight.noise[landed]
@@ -151,7 +170,10 @@ class Posterior:
         weights = np.column_stack([-kriging, np.ones_like(spread)]) * (read / np.sqrt(spread))[:, None]
         self.keys = [*self.keys, key]
         self.points, self.noise = np.column_stack([self.points, new]), np.column_stack([self.noise, noise])
+        diagonals, values = self.diagonals, self.values
         self._change(weights, 1, bits=read * np.log2(spread / noise) / 2)
+        if self.careful:
+            self.drifted |= _drifted(diagonals, new, noise, read, self.values - values)
         inverse = np.einsum("si,sj->sij", weights, weights)
         inverse[:, :-1, :-1] += self.inverse
         self.inverse = inverse
@@ -188,7 +210,7 @@ class Posterior:
 
     def without(self, key: int) -> Posterior:
         other = copy.copy(self)
-        other.growing = False
+        other.growing, other.careful = False, None
         while key in other.keys:
             other._unread(other.keys.index(key))
         return other
@@ -245,3 +267,19 @@ class Posterior:
             change += old
         self.diagonals, self._averages = changes, None
         self.values = self.values + sign * gained
+
+
+def _drifted(diagonals: list[Floats], columns: Ints, noise: Floats, read: Bools, gained: Floats) -> bool:
+    """Whether a reading gained far from what the diagonals foretold, as once a smooth field is nearly known."""
+
+    def foretold(rows: Ints, columns: Ints | slice) -> Floats:
+        spread = np.maximum(diagonals[0][rows, columns], 0) + noise[rows]
+        return diagonals[1][rows, columns] / spread if diagonals[1:] else np.log2(spread / noise[rows]) / 2
+
+    rows = np.flatnonzero(read)
+    error = np.abs(foretold(rows, columns[rows]) - gained[rows]).sum()
+    return bool(
+        len(rows)
+        and error > _DRIFT * gained.sum()
+        and error > _DRIFT * len(rows) * foretold(rows[0], slice(None)).max()
+    )

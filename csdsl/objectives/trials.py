@@ -10,7 +10,7 @@ from csdsl.objectives.expected import Expected
 from csdsl.objectives.gaussian import GaussianMeasure
 from csdsl.problem import Objective, Plan
 
-# Shares of the range: a rise above the first refutes, and none above the second proves.
+# A rise above this share of the range refutes, and none above the second share of the values proves.
 REFUTES = 1e-8
 ROUNDING = 1e-13
 ENUMERATED = 12
@@ -28,6 +28,7 @@ class Rise:
     probe: int
     before: float
     after: float
+    scale: float = 0.0  # the largest value of the group's subsets
 
     @property
     def size(self) -> float:
@@ -86,5 +87,6 @@ def _largest_rise(table: Floats, group: Plan) -> Rise:
             where = np.unravel_index(rises.argmax(), rises.shape)
             others = [member for place, member in enumerate(group) if place not in (added, probe)]
             base = tuple(member for member, inside in zip(others, where, strict=True) if inside)
-            largest = Rise(base, group[added], group[probe], float(gains[0][where]), float(gains[1][where]))
+            before, after = float(gains[0][where]), float(gains[1][where])
+            largest = Rise(base, group[added], group[probe], before, after, float(table.max()))
     return largest

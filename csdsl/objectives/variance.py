@@ -23,7 +23,6 @@ _SAMPLED_TARGETS = 64
 
 class VarianceReduction(GaussianMeasure):
     top = 1.0
-    diminishing = False  # proved for any readings, repeats included
 
     def __init__(
         self,
@@ -54,6 +53,9 @@ class VarianceReduction(GaussianMeasure):
                 remaining = left[count].diagonal().reshape(demand.shape)[slot]
                 views.append(View(left[count], weights, slot, float(weights @ (variances[slot] - remaining))))
         super().__init__(outcomes, views, sites)
+        # Earlier readings bring correlated noise, which the kernel's structure does not cover.
+        earlier = isinstance(covariance, Conditioned) and covariance.removed.factor.any()
+        self.proof = None if earlier else prior.proof
         self.markov = None if len(points) or covariance is not prior else memory
         self.start = sum(view.start for view in views)
         self.groups = [

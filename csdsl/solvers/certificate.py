@@ -7,6 +7,8 @@ from scipy.sparse import csr_array
 
 from csdsl.highs import Highs
 from csdsl.problem import Bound, Plan, Problem, Relaxation, Sampling
+from csdsl.solvers.greedy import Found
+from csdsl.solvers.linear import telling_costs
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,10 @@ class Ceiling:
     method: str
 
 
-def certify(problem: Problem, plan: Plan, relaxation: Relaxation, thorough: bool) -> Ceiling | None:
-    objective = problem.objective
+def certify(problem: Problem, found: Found, relaxation: Relaxation, thorough: bool) -> Ceiling | None:
+    objective, plan = problem.objective, found.plan
     # A bound holds for all plans and is tight at one level of spending. With cost in the goal, no budget sets it.
-    cost, shares = problem.limits.cost(plan), (1, 0.5) if problem.aim.target is not None else (1, 1.5)
+    cost, shares = found.cost, (1, 0.5) if problem.aim.target is not None else (1, 1.5)
     guides = (
         [relaxation.within(share * cost) for share in shares] if problem.aim.priced and cost else [relaxation]
     )
@@ -32,22 +34,24 @@ def certify(problem: Problem, plan: Plan, relaxation: Relaxation, thorough: bool
     bounds.append(Bound(objective.top, np.zeros(problem.limits.size), "range"))
     if problem.aim.priced:
         return Ceiling(
-            _with_cost(problem, bounds), " and ".join(dict.fromkeys(b.method for b in bounds[:-1]))
+            _with_cost(problem, found, bounds), " and ".join(dict.fromkeys(b.method for b in bounds[:-1]))
         )
     ceilings = (Ceiling(b.constant + relaxation.maximize(b.weights)[0], b.method) for b in bounds)
     return min(ceilings, key=lambda ceiling: ceiling.level)
 
 
-def _with_cost(problem: Problem, bounds: list[Bound]) -> float:
+def _with_cost(problem: Problem, found: Found, bounds: list[Bound]) -> float:
     """All bounds at once, on one more variable: the value as a share of the range."""
     aim, program, scale = problem.aim, problem.limits.program(whole=False), problem.objective.top or 1
     highs, rows = Highs(program, extra=np.ones(1)), np.zeros((len(bounds) + 1, len(program.top) + 1))
-    rows[:-1, : problem.limits.size], rows[:, -1] = [-bound.weights / scale for bound in bounds], 1
+    # No probe adds more than the whole range.
+    rows[:-1, : problem.limits.size], rows[:, -1] = [-np.minimum(b.weights / scale, 1) for b in bounds], 1
     lower = np.append(
         np.full(len(bounds), -np.inf), -np.inf if aim.target is None else aim.target / scale - 1e-9
     )
     highs.add_rows(csr_array(rows), lower, np.array([*(bound.constant / scale for bound in bounds), np.inf]))
-    weights = np.append(-aim.cost_weight * program.cost, scale) if aim.target is None else -program.cost
+    cost = telling_costs(problem, program, found)
+    weights = np.append(-aim.cost_weight * cost, problem.objective.top) if aim.target is None else -cost
     return highs.relaxed(weights).bound
 
 

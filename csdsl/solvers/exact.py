@@ -7,6 +7,7 @@ from csdsl.progress import advance
 from csdsl.solvers.certificate import Ceiling
 from csdsl.solvers.greedy import Found, Greedy
 from csdsl.solvers.linear import Cuts
+from csdsl.solvers.picker import TIE
 
 BRANCHING_CANDIDATES = 400
 _GAP = 1e-8
@@ -16,12 +17,14 @@ def solve_exactly(problem: Problem, plan: Plan, nodes: int) -> tuple[Plan, Ceili
     greedy = Greedy(problem)
     best = greedy.exactly(plan)
     if terms := problem.objective.linear():
-        cuts = Cuts(problem, terms)
+        cuts = Cuts(problem, terms, best)
         best, bound = cuts.solve(greedy, best, cuts.tighten(plan), nodes, _GAP)
         return best.plan, Ceiling(bound, "integer program")
     tree, required = _Tree(greedy, best, nodes), problem.limits.required
     tree.branch(problem.objective.at(required, Sampling(precise=True)), required, problem.limits.usable)
-    return tree.best.plan, Ceiling(max(greedy.level(tree.best), tree.open), "branch and bound")
+    # What the tree took for a tie may be a little better.
+    tied = TIE * tree.best.value if problem.aim.target is None else 0
+    return tree.best.plan, Ceiling(max(greedy.level(tree.best) + tied, tree.open), "branch and bound")
 
 
 class _Tree:
@@ -37,7 +40,13 @@ class _Tree:
         free = free & limits.allowed(plan)
         picker = greedy.picker(state)
         picker.refresh(np.flatnonzero(free))
-        self._offer(greedy.last_pick(picker, plan, free))
+        if self.problem.objective.inexact():
+            # The gains still order the branches, but cannot rule a plan out.
+            for candidate in np.flatnonzero(free).tolist():
+                found = greedy.exactly((*plan, candidate))
+                self.best = found if greedy.better(found, self.best) else self.best
+        else:
+            self._offer(greedy.last_pick(picker, plan, free))
         order = np.flatnonzero(free)[np.argsort(-picker.gains[free], kind="stable")]
         more = limits.most - len(plan)
         for place, candidate in enumerate(order.tolist()[:-1] if more > 1 else []):

@@ -12,8 +12,8 @@ from csdsl.problem import Plan, Problem, Sampling, State
 from csdsl.progress import advance
 from csdsl.solvers.picker import Picker
 
-# A gain below this share of the objective's range is rounding.
-NOTHING = 1e-10
+# A gain below this share of the value is rounding; the second is for a sharp objective, and for costs.
+NOTHING, _SHARP = 1e-10, 1e-13
 # From gains and prices to scores.
 Rule = Callable[[Floats, Floats], Floats]
 
@@ -54,19 +54,28 @@ class Found:
 class Greedy:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.limits, self.aim = problem, problem.limits, problem.aim
-        self.nothing = NOTHING * problem.objective.top
         self.steps = 0
         self.ceilings: Floats | None = None
         everything = tuple(np.flatnonzero(self.limits.usable).tolist()) if self.aim.target is not None else ()
         self._dearest = 2 * self.limits.cost(everything) + 1
 
+    def nothing(self, value: float) -> float:
+        """The rounding in a value. The range is no guide to it: most of that may be out of every plan's reach."""
+        objective = self.problem.objective
+        return (_SHARP if objective.sharp else NOTHING) * (
+            abs(value) if objective.monotone else objective.top
+        )
+
+    def reaches(self, values: Floats | float) -> Bools | bool:
+        assert self.aim.target is not None
+        return values >= self.aim.target - self.nothing(self.aim.target)
+
     def worth(self, values: Floats | float, costs: Floats | float) -> Floats:
         if self.aim.target is None:
             return np.asarray(values - self.aim.cost_weight * costs)
-        # Any plan that reaches the target beats any that does not; among equal costs, value decides.
+        # Any plan that reaches the target beats any that does not.
         shares = np.asarray(values) / (self.problem.objective.top or 1)
-        reached = np.asarray(values) >= self.aim.target - self.nothing
-        return np.where(reached, -costs / self._dearest + 1e-9 * shares, shares - 2)
+        return np.where(self.reaches(values), -costs / self._dearest, shares - 2)
 
     def found(self, plan: Plan, value: float) -> Found:
         cost = self.limits.cost(plan)
@@ -84,8 +93,16 @@ class Greedy:
         return -found.cost if found.worth > -1 else -np.inf
 
     def better(self, new: Found, old: Found | None) -> bool:
-        margin = self.nothing if self.aim.target is None else 1e-15
-        return old is None or new.worth > old.worth + margin
+        if old is None:
+            return True
+        margin = self.nothing(old.value)
+        if self.aim.target is None:
+            return new.worth > old.worth + margin
+        if min(new.worth, old.worth) == -np.inf or (new.worth > -1) != (old.worth > -1):
+            return new.worth > old.worth
+        if new.worth > -1 and abs(new.cost - old.cost) > _SHARP * old.cost:
+            return new.cost < old.cost
+        return new.value > old.value + margin
 
     def picker(self, state: State) -> Picker:
         return Picker(state, self.limits.size, self.problem.submodular, self.ceilings)
@@ -98,11 +115,13 @@ class Greedy:
         self, picker: Picker, rule: Rule, prices: Floats, among: Bools, needed: Bools | None = None
     ) -> int | None:
         """Candidates that gain nothing are passed over, unless they are `needed`."""
-        lacking = np.inf if self.aim.target is None else self.aim.target - picker.state.value
+        value, target = picker.state.value, self.aim.target
+        lacking = np.inf if target is None else 0 if self.reaches(value) else target - value
+        nothing = self.nothing(value)
 
         def score(gains: Floats, candidates: Ints) -> Floats:
             gains = np.minimum(gains, lacking)
-            scores = np.where(gains > self.nothing, rule(gains, prices[candidates]), -np.inf)
+            scores = np.where(gains > nothing, rule(gains, prices[candidates]), -np.inf)
             return (
                 scores if needed is None else np.where(needed[candidates], np.maximum(scores, -1e300), scores)
             )
@@ -150,9 +169,7 @@ class Greedy:
             self.steps += 1
             reached = self.found(plan, picker.state.value)
             # A sampled value may stand still on a probe that is expected to gain.
-            if self.better(reached, best) or (
-                rule is largest_gain and reached.worth >= best.worth - self.nothing
-            ):
+            if self.better(reached, best) or (rule is largest_gain and not self.better(best, reached)):
                 best = reached
         return best, plan
 

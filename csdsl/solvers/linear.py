@@ -10,18 +10,27 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from csdsl.arrays import Floats
 from csdsl.highs import Highs
-from csdsl.problem import BestOf, Plan, Problem
+from csdsl.problem import BestOf, Plan, Problem, Program
 from csdsl.progress import advance
 from csdsl.solvers.greedy import Found, Greedy
 
 _ROUNDS = 60
 _BROKEN = 1e-8
+_TOLERANCE = 1e-9
 _CHEAP_WORK = 15_000
 _ROUNDING_NODES = 20
 
 
+def telling_costs(problem: Problem, program: Program, known: Found) -> Floats:
+    """Costs, cut down to where they already lose to a known plan. A huge one would drown the rest in HiGHS."""
+    aim, cost = problem.aim, program.cost * (program.top > 0)
+    if aim.cost_weight:
+        return np.minimum(cost, 2 * (known.cost + problem.objective.top / aim.cost_weight))
+    return np.minimum(cost, 2 * known.cost) if known.worth > -1 else cost
+
+
 class Cuts:
-    def __init__(self, problem: Problem, terms: list[BestOf]) -> None:
+    def __init__(self, problem: Problem, terms: list[BestOf], known: Found) -> None:
         self.problem, aim = problem, problem.aim
         scores = block_diag([term.scores for term in terms], format="csr")
         scores = csr_array(scores[np.diff(scores.indptr) > 0])
@@ -35,15 +44,19 @@ class Cuts:
         program, count = problem.limits.program(whole=True), scores.shape[0]
         self.integers, highest = len(program.top), self.scores.data[self.scores.indptr[:-1]]
         self.highs = Highs(program, extra=highest)
-        self.weights = np.append(-aim.cost_weight * program.cost, np.full(count, self.scale))
+        cost = telling_costs(problem, program, known)
+        self.weights = np.append(-aim.cost_weight * cost, np.full(count, self.scale))
+        # HiGHS may take scores this small for 0.
+        unseen = _TOLERANCE + highest[highest < 10 * _TOLERANCE].sum()
+        self.blur = _TOLERANCE * cost.max(initial=0) if aim.target is not None else unseen * self.scale
         self.offset = self.constant
         self.fractions: Floats | None = None  # the relaxation's solution
         if aim.target is not None:
-            lacking = np.array([(aim.target - self.constant) / self.scale - 1e-9])
+            lacking = np.array([(aim.target - self.constant) / self.scale - unseen])
             self.highs.add_rows(
                 csr_array(np.append(0 * program.cost, np.ones(count))[None]), lacking, lacking + np.inf
             )
-            self.weights, self.offset = np.append(-program.cost, np.zeros(count)), 0.0
+            self.weights, self.offset = np.append(-cost, np.zeros(count)), 0.0
 
     def tighten(self, plan: Plan) -> float:
         """The optimum of the linear relaxation, or a bound on it."""
@@ -57,7 +70,7 @@ class Cuts:
 
     def solve(self, greedy: Greedy, best: Found, bound: float, nodes: int, gap: float) -> tuple[Found, float]:
         """Whole solutions, cut off and solved again while they claim too much. Gives the best and a bound."""
-        problem, used = self.problem, 0
+        problem, used, certain = self.problem, 0, bound
         while used < nodes and bound - (level := greedy.level(best)) > gap * self._size(best):
             advance("proving", used)
             share = gap * self._size(best) / max(abs(level - self.offset), 1e-300) if level > -np.inf else gap
@@ -72,7 +85,7 @@ class Cuts:
                 best = found
             if not self.cut(self.indicator(plan), solution.x[self.integers :]):
                 break
-        return best, max(bound, greedy.level(best))
+        return best, max(min(certain, max(bound, greedy.level(best)) + self.blur), greedy.level(best))
 
     def _size(self, best: Found) -> float:
         return self.problem.objective.top if self.problem.aim.target is None else best.cost
@@ -100,7 +113,9 @@ class Cuts:
         return len(broken) > 0
 
 
-def relax(problem: Problem, plan: Plan, thorough: bool, rounded: bool) -> tuple[Plan, float | None]:
+def relax(
+    problem: Problem, plan: Plan, value: float, thorough: bool, rounded: bool
+) -> tuple[Plan, float | None]:
     """The linear relaxation's bound, where there is one and it is cheap.
 
     If `rounded`, also the best plan among the probes that `plan` or the relaxation use. Swaps stall in
@@ -109,7 +124,8 @@ def relax(problem: Problem, plan: Plan, thorough: bool, rounded: bool) -> tuple[
     cheap = problem.objective.work < _CHEAP_WORK
     if not (cheap or thorough) or not (terms := problem.objective.linear()):
         return plan, None
-    cuts, greedy = Cuts(problem, terms), Greedy(problem)
+    greedy = Greedy(problem)
+    cuts = Cuts(problem, terms, greedy.found(plan, value))
     bound = cuts.tighten(plan)
     if rounded and cheap and not problem.objective.samplers and cuts.fractions is not None:
         unused = cuts.fractions[: problem.limits.size] + cuts.indicator(plan) < 1e-6

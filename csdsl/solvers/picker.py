@@ -50,7 +50,7 @@ class Picker:
                 rivals = rivals[np.argpartition(-scores[rivals], batch)[:batch]]
             self.refresh(candidates[rivals])
             scores[rivals], batch = score(self.gains[candidates[rivals]], candidates[rivals]), 4 * batch
-        if (top := scores.max(initial=-np.inf)) == -np.inf:
+        if not (top := scores.max(initial=-np.inf)) > -np.inf:
             return None
         close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if top < np.inf and not self.lazy else ()
         if 1 < len(close) <= _FEW:

@@ -67,14 +67,30 @@ def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
             ceilings.append(ceiling)
     elif rounded or method.certify:
         with watch("polish" if rounded else "certify"):
-            improved, bound = relax(problem, plan, method.certify is True, rounded)
+            improved, bound = relax(problem, plan, value.low, method.certify is True, rounded)
             ceilings += [Ceiling(bound, "linear relaxation")] if bound is not None and method.certify else []
     if improved != plan:
         plan, value = improved, evaluate(problem.objective, improved, method)
     if method.certify:
         with watch("certify"):
-            ceilings += filter(None, [certify(problem, plan, relaxation, thorough=method.certify is True)])
-    return Solved(plan, value, min(ceilings, key=lambda ceiling: ceiling.level, default=None), watch.seconds)
+            ceilings += filter(
+                None,
+                [
+                    certify(
+                        problem, Greedy(problem).found(plan, value.low), relaxation, method.certify is True
+                    )
+                ],
+            )
+    return Solved(plan, value, _least(problem, plan, value, ceilings), watch.seconds)
+
+
+def _least(problem: Problem, plan: Plan, value: Value, ceilings: list[Ceiling]) -> Ceiling | None:
+    """A bound that the plan itself beats has been spoilt by rounding, and would pass for a proof."""
+    greedy = Greedy(problem)
+    level = greedy.level(greedy.found(plan, value.low))
+    floor = level - 1e-7 * (abs(level) + value.low * (problem.aim.target is None))
+    sound = [ceiling for ceiling in ceilings if ceiling.level >= floor]
+    return min(sound, key=lambda ceiling: ceiling.level, default=None)
 
 
 def evaluate(
@@ -135,7 +151,7 @@ def _reach_target(problem: Problem, target: float, method: Method, watch: Stopwa
             stream, share = (Stream.VALUE + attempt, 0.5**attempt) if attempt else (Stream.PILOT, 1)
             value = evaluate(objective, plan, method, stream, share)
             steered = objective.at(plan, method.search).value
-        if value.low >= target - 1e-12 and (attempt or not value.samples):
+        if Greedy(problem).reaches(value.low) and (attempt or not value.samples):
             break
         margin = max(margin, steered - value.low) + attempt * (value.estimate - value.low) / 8
     return plan, value

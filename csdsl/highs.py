@@ -34,7 +34,7 @@ class Highs:
         if np.count_nonzero(self.top) > _PRESOLVED:
             self.highs.setOptionValue("presolve", "off")
         self.highs.HandleKeyboardInterrupt = True
-        self.highs.addVars(len(self.top), np.zeros(len(self.top)), self.top)
+        self.highs.addVars(len(self.top), np.zeros(len(self.top)), self.top.astype(np.float64))
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         self.matrix, self.lower, self.upper = csr_array((0, len(self.top))), np.zeros(0), np.zeros(0)
         rows = program.matrix

@@ -126,7 +126,7 @@ def _factor(structure: Structure) -> tuple[float, str, bool]:
                 False,
             )
         if p == 0:
-            return 1.0, "nothing limits the plan, so it takes every probe that gains", False
+            return 1.0, "taking every allowed probe that gains", False
         return 1 / (p + 1), f"greedy on a {structure.name} (Fisher, Nemhauser and Wolsey, 1978)", False
     if structure.even:
         plain = not (structure.curved or p)

@@ -14,7 +14,7 @@ from csdsl.jobs.checking import submodularity
 from csdsl.jobs.held_out import validated
 from csdsl.problem import Plan, Problem, Value
 from csdsl.solvers import pipeline
-from csdsl.solvers.greedy import NOTHING
+from csdsl.solvers.greedy import Greedy
 from csdsl.solvers.pipeline import Method, Solved, Stopwatch
 
 
@@ -110,7 +110,7 @@ def _stopped(compiled: Compiled, plan: Plan) -> str:
 
 def _require_target(compiled: Compiled, solved: Solved) -> None:
     target = compiled.problem.aim.target
-    if target is None or solved.value.low >= target - NOTHING * compiled.objective.top:
+    if target is None or Greedy(compiled.problem).reaches(solved.value.low):
         return
     reached = f"the best plan found is sure of {compiled.reported(solved.value.low):.6g}"
     hint = "Ask for less, loosen a constraint or add sensors" + ", or lower `epsilon`" * bool(

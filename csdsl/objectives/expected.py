@@ -78,8 +78,8 @@ class Expected(Objective):
         values = self.measure.values(np.column_stack([grid.ravel() for grid in grids])).reshape(
             grids[0].shape
         )
-        for _, weights in axes:
-            values = np.tensordot(values, weights, (0, 1))
+        for _, mixture in axes:
+            values = np.tensordot(values, mixture, (0, 1))
         return values.reshape((2,) * len(group))
 
     def ceiling(self, plan: Plan, rest: Plan, more: int) -> float:

@@ -124,7 +124,7 @@ def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, c
         if merged.covariance.size > local.MERGED_SITES:
             prior, echo = local.cut_rows(merged.covariance, merged.demand)
         else:
-            prior, echo = _exact_rows(merged.covariance, merged.demand, np.float32, np.float32)
+            prior, echo = _exact_rows(merged.covariance, merged.demand, dtype, dtype)
         return Steering(prior, echo, merged.demand, merged.points, merged.columns, merged.closeness)
     everywhere = np.arange(covariance.size)
     covariance.rows(everywhere[:1])  # Whatever it prepares once is then prepared on all cores.

@@ -73,14 +73,8 @@ def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
         plan, value = improved, evaluate(problem.objective, improved, method)
     if method.certify:
         with watch("certify"):
-            ceilings += filter(
-                None,
-                [
-                    certify(
-                        problem, Greedy(problem).found(plan, value.low), relaxation, method.certify is True
-                    )
-                ],
-            )
+            found = Greedy(problem).found(plan, value.low)
+            ceilings += filter(None, [certify(problem, found, relaxation, thorough=method.certify is True)])
     return Solved(plan, value, _least(problem, plan, value, ceilings), watch.seconds)
 
 

@@ -146,6 +146,13 @@ def test_a_smooth_field_that_is_nearly_known_still_beats_random_sites(sites, res
         links = rbf(places[picks], places, 5e3)
         return (links * np.linalg.solve(links[:, picks] + 0.04**2 * np.eye(len(picks)), links)).sum() / sites
 
-    # A merged map stays in single precision, where the last gains round to nothing.
-    assert len(plan.probes) >= (50 if sites > 12_000 else 60)
+    assert len(plan.probes) == 60
     assert removed(np.array(chosen(plan), int)) > removed(np.arange(60))
+
+
+def test_a_target_is_not_reached_within_the_rounding_of_a_huge_range():
+    body = """sensors s { availability = fixed(area); cost = 1 }
+        minimize cost; subject to { impact(harms, undetected: spills) <= 5 }"""
+    harms, spills = {"scenario": ["e"], "sensor": "a", "impact": 9}, {"scenario": ["e"], "impact": 1e12}
+    with pytest.raises(csdsl.Infeasible):
+        model(body, spots={"id": ["a"]}, harms=harms, spills=spills).solve()

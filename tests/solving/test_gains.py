@@ -1,6 +1,7 @@
 """The running gains against the plain formula."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -127,3 +128,26 @@ def test_a_large_maps_stand_in_steers_well_and_never_sets_the_value(monkeypatch,
     assert plan.value.estimate == pytest.approx(removed(matern(places, places, 150), picks, 0.09, demand))
     assert plan.value.estimate > 0.995 * exact.value.estimate
     assert plan.certificate.bound >= exact.certificate.bound
+
+
+def test_every_swap_at_once_equals_each_swap_by_itself():
+    generator = np.random.default_rng(4)
+    places, demand, plan = generator.random((30, 2)), generator.random(30), [3, 9, 14, 20, 27]
+    matrix = matern(places, places, 0.3)
+    table = gaussian(matrix, "count <= 5", 0.1, demand)._compiled.objective.exchanges(tuple(plan), Sampling())
+    assert table.value == pytest.approx(removed(matrix, plan, 0.1, demand))
+    for place, other in product(range(5), np.setdiff1d(range(30), plan)):
+        swapped = removed(matrix, [*plan[:place], other, *plan[place + 1 :]], 0.1, demand)
+        assert table.value + table.changes[place, other] == pytest.approx(swapped, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "limits", ["", "count per kind <= 10", 'require s where id == "0"; count(s where kind == 1) >= 25']
+)
+def test_annealing_raises_the_value_within_the_limits(limits):
+    places = np.random.default_rng(5).random((400, 2))
+    built = gaussian(
+        matern(places, places, 0.15), f"count <= 40; {limits}", 0.1, kind=(places[:, 0] ** 2 * 5) // 1
+    )
+    plain, plan = built.solve(polish=False, certify=False), built.solve(certify=False)
+    assert built.validate(plan).ok and plan.value.estimate > plain.value.estimate + 0.003

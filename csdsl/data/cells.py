@@ -53,6 +53,8 @@ def lookup(known: Texts, wanted: object) -> Ints:
 
 def labels(values: pd.Series | np.ndarray) -> Labels:
     codes, distinct = pd.factorize(values)
+    if isinstance(distinct.dtype, np.dtype) and distinct.dtype.kind in "iu":
+        return Labels(codes, np.fromiter(map(str, distinct.tolist()), dtype=object, count=len(distinct)))
     raw = np.asarray(distinct, dtype=object)
     names = np.fromiter(map(spell, raw), dtype=object, count=len(raw))
     if (names == raw).all() and (names != "").all():

@@ -96,7 +96,7 @@ class _Polisher:
         return self.greedy.picker(state), plan, allowed
 
     def _replace(self, out: int) -> bool:
-        """By nothing, by the best single probe, or by several cheaper ones."""
+        """By nothing, by the best single probe, or by several that fit in its place."""
         greedy, (picker, plan, allowed) = self.greedy, self._without((out,))
         if greedy.better(greedy.found(plan, picker.state.value), self.best):
             return self._refill(picker, plan, None, self.rules[-1])
@@ -105,10 +105,14 @@ class _Polisher:
             hopeful = allowed & ~(picker.gains <= loss)
         if (swapped := greedy.last_pick(picker, plan, hopeful)) and greedy.better(swapped, self.best):
             return self._refill(picker, plan, swapped.plan[-1], self.rules[-1])
-        prices = greedy.prices(plan)
-        if not prices[out] or (first := greedy.pick(picker, self.rules[-1], prices, allowed)) is None:
+        if len(self.best.plan) >= self.limits.most:
             return False
-        if picker.gains[first] * prices[out] < _PROMISING * loss * prices[first]:
+        prices = greedy.prices(plan)
+        # A copy of `out` would leave no more room than `out` does.
+        others = allowed & ~(np.isclose(picker.gains, loss, rtol=1e-6, atol=0) & (prices == prices[out]))
+        if (first := greedy.pick(picker, self.rules[-1], prices, others)) is None:
+            return False
+        if picker.gains[first] < _PROMISING * loss * (prices[first] / prices[out] if prices[out] else 1):
             return False
         after = self.limits.allowed((*plan, first))
         after[out] = False

@@ -27,13 +27,13 @@ PLAIN = {"polish": False, "certify": False}
 
 
 def race(title, ours, theirs, score=None, stage=None):
-    """With `stage`, the ratio is also given for that stage of csdsl's call alone."""
+    """With `stage`, the ratio is also given for those stages of csdsl's call alone."""
     if ours is None or theirs is None:
         return print(f"{title}: skipped", flush=True)
     mine, other = ours["seconds"], theirs["seconds"]
     line = f"{title}: {other / mine:,.1f}x ({mine:.3g} s against {other:.3g} s)"
     if stage:
-        line += f"; {stage} alone {theirs['seconds'] / ours['stages'][stage]:,.1f}x"
+        line += f"; {stage} alone {other / sum(ours['stages'][name] for name in stage.split(', ')):,.1f}x"
     if score:
         line += f"; value {score(ours['picks']):.6g} against {score(theirs['picks']):.6g}"
     print(f"{line}\n{details(ours)}", flush=True)
@@ -93,7 +93,7 @@ def snapshots(generator, _):
         generator.normal(size=(200, len(truth))) @ np.linalg.cholesky(truth + 1e-6 * np.eye(len(truth))).T
     )
     sides = measure("entries", "snapshots", data, 5), measure("baselines", "pysensors", data, 5)
-    race("200 snapshots of 10,000 sites / PySensors", *sides, share_of(data), "search")
+    race("200 snapshots of 10,000 sites / PySensors", *sides, share_of(data), "load, compile, search")
 
 
 def continuous(generator, arguments):
@@ -164,11 +164,7 @@ def impact(generator, _):
     def mean_impact(picks):
         return np.minimum(data["impacts"][:, picks].min(axis=1), undetected).mean()
 
-    for name, options in (
-        ("default", {}),
-        ("uncertified", {"certify": False}),
-        ("exact", {"solver": "exact"}),
-    ):
+    for name, options in (("default", {}), ("exact", {"solver": "exact"})):
         race(
             f"Impact, 500 sites, {name} / Chama",
             measure("entries", "impact", data | {"options": options}, 2),

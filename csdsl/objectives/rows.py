@@ -73,7 +73,9 @@ class DenseRows(_Cache):
 
     def mix(self, points: Ints, weights: Floats) -> Floats:
         if weights.shape[1] == 1:
-            return self.take(points[:, 0]) * weights.astype(self.stored.dtype)
+            rows = self.take(points[:, 0])
+            rows *= weights.astype(rows.dtype)
+            return rows
         entries = np.flatnonzero(weights)
         places = self.locate(points.take(entries))
         table, scenarios = self._table(), entries // max(1, weights.shape[1])

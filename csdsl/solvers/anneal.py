@@ -10,7 +10,7 @@ from csdsl.arrays import Floats, Ints
 from csdsl.problem import Exchanges, Plan, Problem, Sampling
 from csdsl.progress import track
 
-_WARM_ROUNDS, _ROUNDS = 32, 44
+_WARM_ROUNDS, _ROUNDS = 32, 40
 _HEAT = 0.04  # at first, as a share of what a typical probe is worth
 _COUPLING = 0.25
 _ENTRIES = 1_000_000
@@ -18,15 +18,15 @@ _FEWEST_PROBES = 5
 
 
 def anneal(problem: Problem, plan: Plan, sampling: Sampling) -> tuple[Plan, bool]:
-    """The best plan seen, and whether no single swap is left that would improve it."""
+    """The best plan seen, and whether it has done what single swaps could: it ran, and no limit held it back."""
     limits = problem.limits
     if problem.aim.priced or len(plan) < _FEWEST_PROBES or len(plan) * limits.size > _ENTRIES:
         return plan, False
     generator, current = np.random.default_rng([sampling.seed, sampling.stream]), np.array(plan)
-    movable, best = ~np.isin(current, limits.required), (-np.inf, plan)
+    movable, best, free = ~np.isin(current, limits.required), (-np.inf, plan), True
     for number in track("polishing", range(_ROUNDS)):
         if (table := problem.objective.exchanges(tuple(current.tolist()), sampling)) is None:
-            break
+            return plan, False
         if table.value > best[0] * (1 + 1e-6):
             best = (table.value, tuple(current.tolist()))
         elif number == _WARM_ROUNDS:
@@ -37,12 +37,13 @@ def anneal(problem: Problem, plan: Plan, sampling: Sampling) -> tuple[Plan, bool
         draws, urges = _draw(table.changes, heat, generator)
         eager = np.flatnonzero((urges > 1e-6 * table.value) & movable)
         if not len(eager) and not heat:
-            return best[1], table.value >= best[0]
+            break
         moves = _apart(table, draws, eager[np.argsort(-urges[eager])])
-        for together in [moves] if limits.feasible(_moved(current, draws, moves)) else moves[:, None]:
+        free &= (fit := limits.feasible(_moved(current, draws, moves)))
+        for together in [moves] if fit else moves[:, None]:
             if limits.feasible(moved := _moved(current, draws, together)):
                 current = np.array(moved)
-    return best[1], False
+    return best[1], free
 
 
 def _draw(changes: Floats, heat: float, generator: np.random.Generator) -> tuple[Ints, Floats]:

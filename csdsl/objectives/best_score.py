@@ -35,6 +35,8 @@ class Scores:
     def raised(self, best: Floats, landed: Ints) -> Floats:
         """Each scenario's best scores once its row of outcomes has been read."""
         rows = np.where(landed >= 0, self.rows[landed], -1)
+        if rows.size == 1 and rows.item() >= 0 and not isinstance(self.table, csr_array):
+            return np.maximum(best, self.table.rows(rows[0]))
         best = np.array(np.broadcast_to(best, (len(rows), len(self.weights))), order="C")
         if isinstance(self.table, csr_array):
             places, entries = row_entries(self.table.indptr, rows[rows >= 0])

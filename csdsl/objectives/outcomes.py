@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Protocol
 
 import numpy as np
@@ -50,6 +50,8 @@ class Outcomes:
 
     def draw(self, row: int, sampling: Sampling) -> Ints:
         """Where one probe lands in each scenario."""
+        if self.plain:
+            return np.full(sampling.count, row)
         outcomes, chances = self.choices(row)
         if len(outcomes) == 1:
             return np.full(sampling.count, outcomes[0])
@@ -139,7 +141,7 @@ class Summed:
 
     @property
     def values(self) -> Floats:
-        return np.sum([view.values for view in self.views], axis=0)
+        return reduce(np.add, (view.values for view in self.views))
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         total = self.views[0].gains(outcomes, averaged)

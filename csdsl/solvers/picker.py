@@ -1,5 +1,6 @@
 """The best candidate by some score. Laziness (CELF) lives here alone."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,10 +13,7 @@ Score = Callable[[Floats, Ints], Floats]
 TIE = 1e-9
 _CLOSE = 2e-4
 _FEW = 8
-
-
-def by_gain(gains: Floats, candidates: Ints) -> Floats:
-    return gains
+_BATCH, _GROWTH = 16, 2
 
 
 class Picker:
@@ -37,19 +35,10 @@ class Picker:
     def best(self, score: Score, among: Bools) -> int | None:
         """Ties go to the larger gain, then to the earlier candidate."""
         candidates = np.flatnonzero(among)
-        self.refresh(candidates[np.isnan(self.gains[candidates])] if self.lazy else candidates)
-        scores, batch = score(self.gains[candidates], candidates).astype(float), 2 * _FEW
-        while self.lazy:
-            fresh = self.fresh[candidates]
-            rivals = np.flatnonzero(
-                ~fresh & (scores >= _near(scores[fresh].max(initial=-np.inf))) & (scores > -np.inf)
-            )
-            if not len(rivals):
-                break
-            if len(rivals) > batch:
-                rivals = rivals[np.argpartition(-scores[rivals], batch)[:batch]]
-            self.refresh(candidates[rivals])
-            scores[rivals], batch = score(self.gains[candidates[rivals]], candidates[rivals]), 4 * batch
+        self.refresh(np.flatnonzero(np.isnan(self.gains) & among) if self.lazy else candidates)
+        scores = score(self.gains[candidates], candidates).astype(float, copy=False)
+        if self.lazy:
+            candidates, scores = self._contenders(score, candidates, scores)
         if not (top := scores.max(initial=-np.inf)) > -np.inf:
             return None
         close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if top < np.inf and not self.lazy else ()
@@ -62,6 +51,22 @@ class Picker:
         gains = self.gains[leaders]
         return int(leaders[np.argmax(gains >= _near(gains.max()))])
 
+    def _contenders(self, score: Score, candidates: Ints, scores: Floats) -> tuple[Ints, Floats]:
+        """Stale scores are too high, so they are renewed from the top until none could still win."""
+        batch, floor = _BATCH, scores.max(initial=-np.inf, where=self.fresh[candidates])
+        while True:
+            alive = np.flatnonzero(scores >= _near(floor) if floor > -np.inf else scores > floor)
+            candidates, scores = candidates[alive], scores[alive]
+            rivals = np.flatnonzero(~self.fresh[candidates])
+            if not len(rivals):
+                return candidates, scores
+            if len(rivals) > batch:
+                rivals = rivals[np.argpartition(scores[rivals], -batch)[-batch:]]
+            renewed = candidates[rivals]
+            self.gains[renewed], self.fresh[renewed] = (gains := self.state.gains(renewed)), True
+            scores[rivals] = score(gains, renewed)
+            batch, floor = _GROWTH * batch, max(floor, scores[rivals].max())
+
 
 def _near(top: float) -> float:
-    return top - TIE * abs(top) if np.isfinite(top) else top
+    return top - TIE * abs(top) if math.isfinite(top) else top

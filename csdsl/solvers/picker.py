@@ -34,7 +34,7 @@ class Picker:
 
     def best(self, score: Score, among: Bools) -> int | None:
         """Ties go to the larger gain, then to the earlier candidate."""
-        candidates = np.flatnonzero(among)
+        candidates: Ints = np.flatnonzero(among)
         self.refresh(np.flatnonzero(np.isnan(self.gains) & among) if self.lazy else candidates)
         scores = score(self.gains[candidates], candidates).astype(float, copy=False)
         if self.lazy:

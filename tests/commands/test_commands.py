@@ -11,6 +11,7 @@ import pytest
 import csdsl
 from csdsl.cli.commands import csdsl as group
 from csdsl.cli.starter import bundled
+from csdsl.fusion.result import Fusion
 
 
 def edit(path, old, new):
@@ -253,3 +254,8 @@ def test_a_sweep_says_when_its_test_history_is_not_unseen(cli):
     assert "is not unseen" in cli("sweep air.cs -D keep=4,8 --test air_history.csv.gz").err
     points = cli("sweep air.cs -D keep=4,8 --test air_later.csv.gz --json").json["points"]
     assert points[1]["error"]["plan"] < points[0]["error"]["plan"] < points[0]["error"]["none"]
+
+
+def test_a_stored_fusion_opens_whole():
+    stored = Path(__file__).with_name("stored_fusion_1.json")
+    assert json.loads(stored.read_text()).items() <= Fusion.load(stored).to_dict().items()

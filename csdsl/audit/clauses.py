@@ -16,8 +16,8 @@ from csdsl.audit.pay import prices
 from csdsl.audit.phrases import cite, grouped, run_starts
 from csdsl.audit.places import check_uncertainty, check_zone
 from csdsl.audit.probes import Probes, Verdict
+from csdsl.catalog.units import DAY
 from csdsl.data.terms import Term
-from csdsl.data.times import DAY
 from csdsl.diagnostics import counted
 from csdsl.ir import nodes as ir
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints, blocks
 from csdsl.audit.probes import FIRST_WEEKDAY, Probes, Verdict, day_of
+from csdsl.catalog.units import DAY
 from csdsl.data.terms import Term
-from csdsl.data.times import DAY
 from csdsl.ir.nodes import Hours
 
 

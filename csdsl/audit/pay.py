@@ -6,9 +6,9 @@ import pandas as pd
 from csdsl.arrays import Bools, Floats, Ints, blocks
 from csdsl.audit.phrases import run_starts
 from csdsl.audit.probes import Probes
+from csdsl.catalog.units import DAY
 from csdsl.data.cells import quote
 from csdsl.data.terms import Term, Terms
-from csdsl.data.times import DAY
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Gap, Pay, Quota
 

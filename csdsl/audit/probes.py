@@ -9,10 +9,10 @@ import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.audit.phrases import run_starts
+from csdsl.catalog.units import DAY
 from csdsl.data.cells import Texts
 from csdsl.data.logs import Log
 from csdsl.data.terms import Term, Terms
-from csdsl.data.times import DAY
 from csdsl.data.workspace import Workspace
 from csdsl.ir.nodes import Period, Pool
 

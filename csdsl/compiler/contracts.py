@@ -7,16 +7,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Bools, Floats, Ints, row_entries
+from csdsl.catalog.units import DAY
 from csdsl.compiler.candidates import Offer
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.compiler.sensing import location_bits
-from csdsl.constraints.rules import Prices, Rule
+from csdsl.constraints.rules import Prices, Rule, membership
 from csdsl.data.cells import pick
 from csdsl.data.terms import Term
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Consent, Gap, Hours, Pay, Period, Quota, Uncertainty
 
-_DAY = 86_400
 _INSTANT = 1e-4  # seconds; a probe this close to a window's end is at its end
 
 
@@ -96,7 +96,7 @@ class PoolTerms:
         return self.clock.starts
 
     def _out_of_hours(self, term: Term, clause: Hours) -> Bools:
-        day, time = np.divmod(self.clock.local(self._starts(term)), _DAY)
+        day, time = np.divmod(self.clock.local(self._starts(term)), DAY)
         start, end = term.values["start"][:, None], term.values["end"][:, None]
         # 1 January 1970 was a Thursday.
         today, yesterday = (np.isin((day + 3 - back) % 7, clause.days) for back in (0, 1))
@@ -155,7 +155,7 @@ class PoolTerms:
         return groups, distinct.real.astype(int), used
 
     def _period(self, times: Floats, period: Period) -> Ints:
-        days = (self.clock.local(times) // _DAY).astype(int)
+        days = (self.clock.local(times) // DAY).astype(int)
         if period == "month":
             return days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
         return (days + 3) // 7 if period == "week" else days
@@ -182,10 +182,7 @@ class PoolTerms:
 
 def _reach(layout: Prices, caps: list[Rule]) -> Ints:
     """The most probes of each group that some row over the whole group allows."""
-    reach, inside = layout.sizes.copy(), np.flatnonzero(layout.groups >= 0)
-    groups = csr_array(
-        (np.ones(len(inside)), (inside, layout.groups[inside])), (len(layout.groups), len(reach))
-    )
+    reach, groups = layout.sizes.copy(), membership(layout.groups).T
     for rule in caps:
         shared = (rule.members @ groups).tocoo()
         whole = shared.data == layout.sizes[shared.col]

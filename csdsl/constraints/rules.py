@@ -65,10 +65,6 @@ class Prices:
     groups: Ints  # each candidate's, or -1
     steps: Floats  # group after group, what its first, second, ... probe adds: one entry for each member
 
-    @classmethod
-    def flat(cls, probes: Floats) -> Prices:
-        return cls(probes, np.full(len(probes), -1), np.zeros(0))
-
     @cached_property
     def sizes(self) -> Ints:
         return np.bincount(self.groups[self.groups >= 0])

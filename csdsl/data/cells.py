@@ -36,10 +36,6 @@ class Labels(NamedTuple):
     def text(self) -> Texts:
         return pick(self.names, self.codes, "")
 
-    def first_rows(self) -> Ints:
-        distinct, rows = np.unique(self.codes, return_index=True)
-        return rows[distinct >= 0]
-
 
 def pick(values: np.ndarray, rows: Ints, blank: object) -> np.ndarray:
     """`values[rows]`, with `blank` where the row is -1."""

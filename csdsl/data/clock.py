@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from csdsl.arrays import Floats, Ints
-from csdsl.data.times import DAY, to_wall
+from csdsl.catalog.units import DAY
+from csdsl.data.times import to_wall
 from csdsl.ir.nodes import Time
 
 

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
+from csdsl.catalog.units import DAY
 from csdsl.data.cells import Labels, labels, pick, unescape
 from csdsl.data.geometry import Coordinates
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
-from csdsl.data.times import DAY, to_wall
+from csdsl.data.times import to_wall
 
 _TIMED = re.compile(r"(?i):|am$|^\d{9}")  # a clock, or a Unix time
 

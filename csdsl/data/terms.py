@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
+from csdsl.catalog.units import DAY
 from csdsl.data.cells import Texts, lookup, quote
 from csdsl.data.expressions import Scope, leaves
 from csdsl.data.geometry import Coordinates, check_comparable, degree_fault
 from csdsl.data.roster import owner_scope
-from csdsl.data.times import DAY
 from csdsl.diagnostics import error
 from csdsl.ir import nodes
 from csdsl.ir.nodes import Circle, Clause, Consent, Contract, Hours, Items, Pay, Region

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from csdsl.arrays import Bools, Floats
+from csdsl.catalog.units import DAY
 from csdsl.data.cells import Texts, labels, means_blank, parse_numbers, pick
 
-DAY = 86_400
 _CLOCK = r"(\d{1,2})(?:[:h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?"
 _STAMP = (
     r"(?i)^(?P<date>.*?)(?:(?:[\s,T_]+|\s+at\s+)"

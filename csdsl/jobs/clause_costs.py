@@ -12,6 +12,7 @@ from csdsl.diagnostics import CsdslError
 from csdsl.ir.nodes import Circle, Clause, Constant, Options, Pay, Region, Spec
 from csdsl.jobs.solving import Task, estimate
 from csdsl.progress import track
+from csdsl.solvers.greedy import Greedy
 
 _EPSILON = 0.05
 
@@ -41,7 +42,7 @@ def _worth(ingredients: Ingredients, options: Options) -> float | None:
     solved = Task.of(compiled, compiled.route(options)).run()
     cost, target = compiled.limits.cost(solved.plan), compiled.problem.aim.target
     if target is not None:
-        return -cost if solved.value.low >= target - 1e-9 else None
+        return -cost if Greedy(compiled.problem).reaches(solved.value.low) else None
     return estimate(compiled, solved.value, cost).estimate * (-1 if compiled.minimized else 1)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Floats, Ints
-from csdsl.data.times import DAY
+from csdsl.catalog.units import DAY
 
 _STEPS = 96  # a day's quarters of an hour
 _GROUPS = 10  # days are held out in this many groups; no multiple of 7, so that each has all days of the week

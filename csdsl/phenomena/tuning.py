@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.data.times import DAY
+from csdsl.catalog.units import DAY
 from csdsl.phenomena.empirical import Moments, Recipe, shrunk
 from csdsl.phenomena.gaps import Completed
 from csdsl.phenomena.rhythm import Rhythm

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from csdsl.arrays import Floats, Ints
+from csdsl.catalog.units import DAY
 from csdsl.data.clock import Clock
 from csdsl.data.limits import check_size
 from csdsl.data.table import Table
-from csdsl.data.times import DAY
 from csdsl.diagnostics import Span
 
 

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Floats, Ints
+from csdsl.catalog.units import DAY
 from csdsl.data.cells import pick
 from csdsl.data.clock import Clock
 from csdsl.data.limits import check_size
 from csdsl.data.roster import Roster
-from csdsl.data.times import DAY, from_wall
+from csdsl.data.times import from_wall
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Call
 from csdsl.population.schedule import overlaps, ranges

@@ -77,9 +77,7 @@ def of_check(check: Check) -> str:
         )
         if culprit:
             place = f"line {culprit.line}, column {culprit.column}"
-            derivation += printable(f"`{culprit.expression}` ({place}).").join(
-                ["\nThe proof is lost at ", ""]
-            )
+            derivation += "\n" + printable(f"The proof is lost at `{culprit.expression}` ({place}).")
     return _joined(check.model, facts, derivation)
 
 
@@ -97,12 +95,9 @@ def of_evaluation(evaluation: Evaluation) -> str:
 
 
 def of_audit(audit: Audit) -> str:
-    counts = f"{len(audit.breaches):,} breaches, {counted(len(audit.unchecked), 'clause')} unchecked"
-    head = (
-        "No breach, and nothing left unchecked."
-        if audit.ok
-        else counts.replace("1 breaches", "1 breach", counts.startswith("1 "))
-    )
+    broken = "1 breach" if len(audit.breaches) == 1 else f"{len(audit.breaches):,} breaches"
+    counts = f"{broken}, {counted(len(audit.unchecked), 'clause')} unchecked"
+    head = "No breach, and nothing left unchecked." if audit.ok else counts
     breaches = [
         (
             breach.owner or "",

@@ -12,7 +12,7 @@ from csdsl.problem import Aim, Objective, Plan, Problem, Relaxation, Sampling, S
 from csdsl.solvers.baseline import random_plan
 from csdsl.solvers.certificate import Ceiling, certify
 from csdsl.solvers.exact import solve_exactly
-from csdsl.solvers.greedy import Greedy
+from csdsl.solvers.greedy import Found, Greedy
 from csdsl.solvers.linear import relax
 from csdsl.solvers.polish import polish
 from csdsl.solvers.samples import value_sampling
@@ -71,18 +71,18 @@ def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
             ceilings += [Ceiling(bound, "linear relaxation")] if bound is not None and method.certify else []
     if improved != plan:
         plan, value = improved, evaluate(problem.objective, improved, method)
+    greedy = Greedy(problem)
+    found = greedy.found(plan, value.low)
     if method.certify:
         with watch("certify"):
-            found = Greedy(problem).found(plan, value.low)
             ceilings += filter(None, [certify(problem, found, relaxation, thorough=method.certify is True)])
-    return Solved(plan, value, _least(problem, plan, value, ceilings), watch.seconds)
+    return Solved(plan, value, _least(greedy, found, ceilings), watch.seconds)
 
 
-def _least(problem: Problem, plan: Plan, value: Value, ceilings: list[Ceiling]) -> Ceiling | None:
+def _least(greedy: Greedy, found: Found, ceilings: list[Ceiling]) -> Ceiling | None:
     """A bound that the plan itself beats has been spoilt by rounding, and would pass for a proof."""
-    greedy = Greedy(problem)
-    level = greedy.level(greedy.found(plan, value.low))
-    floor = level - 1e-7 * (abs(level) + value.low * (problem.aim.target is None))
+    level = greedy.level(found)
+    floor = level - 1e-7 * (abs(level) + found.value * (greedy.aim.target is None))
     sound = [ceiling for ceiling in ceilings if ceiling.level >= floor]
     return min(sound, key=lambda ceiling: ceiling.level, default=None)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +14,7 @@ from csdsl.compiler.sensing import DETECTORS
 from csdsl.compiler.verdict import Term
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
-from csdsl.ir.nodes import Call, Expr, Phenomenon, Pool, Ref, Supplied
+from csdsl.ir.nodes import Call, Phenomenon, Pool, Ref
 from csdsl.objectives.detection import Detection
 from csdsl.phenomena.occupancy import Detectors, after_logs, belief_frame, read_prior
 from csdsl.population import footprints
@@ -92,16 +91,7 @@ def _belief(
     more: object = None,
 ) -> Floats:
     own = phenomenon.readings
-    sources = [own, None if own and _is_own(workspace, own, more) else more]
+    # The responses in the phenomenon's own log must not count twice.
+    sources = [own, None if own and workspace.same_source(own, more) else more]
     logs = [workspace.log(source, "the responses") for source in sources if source is not None]
     return after_logs(workspace, prior, detectors, firsts, logs)
-
-
-def _is_own(workspace: Workspace, readings: Expr, source: object) -> bool:
-    """Whether `source` is the phenomenon's own log, whose responses must not count twice."""
-    if not isinstance(readings, Call) or (path := readings.get("path")) is None:
-        return False
-    own = workspace.supplied[path.name] if isinstance(path, Supplied) else readings.text("path")
-    if isinstance(own, str | os.PathLike) and isinstance(source, str | os.PathLike):
-        return os.path.realpath(own) == os.path.realpath(source)
-    return own is source

@@ -89,6 +89,10 @@ class Store:
             return self.root(self.spec.sites[expr.name].table)
         return self.root(expr.table) if isinstance(expr, Filter) else expr
 
+    def same_source(self, one: object, other: object) -> bool:
+        """Whether both are one file or Python object, however each is named."""
+        return identity(self._source(one)[0]) == identity(self._source(other)[0])
+
     def _source(self, given: object, name: str = "the table") -> tuple[object, str, Span | None]:
         """The path or object behind a source that is not filtered, with its name and place in the spec."""
         if isinstance(given, Call) and "path" in given.arguments:

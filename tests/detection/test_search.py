@@ -122,6 +122,7 @@ def test_responses_count_in_time_order_and_once(model, tmp_path):
     between = pd.DataFrame({"sensor": ["bc"], "time": ["2026-03-02 11:00"], "value": [0]})
     assert search.predict(between).equals(expected)
     assert search.predict(tmp_path / "log.csv").equals(search.predict(None))
+    assert search.predict(f'table("{tmp_path / "log.csv"}")').equals(search.predict(None))
 
 
 @pytest.mark.parametrize(

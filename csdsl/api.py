@@ -227,7 +227,10 @@ class Model:
             for change in changes:
                 last = last.with_params(change)
                 variants.append((change, last._compiled, override(last.spec.options, options)))
-            return sweep(variants, _table(test))
+            result = sweep(variants, _table(test))
+        sources = [source for _, compiled, _ in variants for source in compiled.workspace.spec.sources]
+        result._inputs = [*sources, *paths_in(test)]
+        return result
 
 
 def _stamps(spec: Spec) -> list[tuple[int, int, int]]:

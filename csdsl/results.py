@@ -217,6 +217,7 @@ class SweepPoint(Record):
 
 class Sweep(Saved):
     points: list[SweepPoint]
+    _inputs: list[str] = PrivateAttr([])  # also of settings that have no plan, and the test history
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd

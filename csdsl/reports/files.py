@@ -71,8 +71,10 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 def save(answer: Saved, path: PathLike) -> None:
     assert isinstance(answer, Plan | Sweep)
-    plans = [answer] if isinstance(answer, Plan) else [point.plan for point in answer.points if point.plan]
-    inputs = [source for plan in plans if plan._source for source in plan._source[0].workspace.spec.sources]
+    if isinstance(answer, Sweep):
+        inputs = answer._inputs
+    else:
+        inputs = list(answer._source[0].workspace.spec.sources) if answer._source else []
     check_output(path, inputs, PLAN_FORMATS if isinstance(answer, Plan) else TABLE_FORMATS)
     if isinstance(answer, Plan) and Path(path).suffix.lower() == ".geojson":
         write_atomically(path, json.dumps(_geojson(answer), indent=1) + "\n", inputs)

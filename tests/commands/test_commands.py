@@ -259,3 +259,10 @@ def test_a_sweep_says_when_its_test_history_is_not_unseen(cli):
 def test_a_stored_fusion_opens_whole():
     stored = Path(__file__).with_name("stored_fusion_1.json")
     assert json.loads(stored.read_text()).items() <= Fusion.load(stored).to_dict().items()
+
+
+def test_a_sweep_is_not_saved_over_its_test_history(folder):
+    (folder / "later.csv").write_text(text := "a,b,c,d\n9,10,11,12\n10,10,9,8\n")
+    with pytest.raises(csdsl.CsdslError, match="is an input"):
+        csdsl.load("model.cs").sweep({"k": [1, 2]}, test="later.csv").save("later.csv")
+    assert (folder / "later.csv").read_text() == text

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,14 @@ Texts = NDArray[np.object_]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
 MISSING_WORDS = ["na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n"]
-_BLANK_WORDS = ["", "none", "-", "\u2013", "\u2014", *MISSING_WORDS]
+_BLANK_WORDS = {"", "none", "-", "\u2013", "\u2014", *MISSING_WORDS}
 # 1,234 and 1.234 are a thousand to some and a fraction to others.
-_TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = {
-    ".": r"[+-]?(?:[1-9]\d{0,2}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][+-]?\d+)?",
-    ",": r"[+-]?(?:[1-9]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][+-]?\d+)?",
+    ".": re.compile(r"[+-]?(?=\.?\d)(?:[1-9]\d{0,2}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][+-]?\d+)?"),
+    ",": re.compile(r"[+-]?(?=,?\d)(?:[1-9]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][+-]?\d+)?"),
 }
+_AS_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _POSITION = re.compile(
     r"\d[\d.,]{0,20} ?[\u00b0\u00ba](?! ?[CF]).*|\d[\d :'\"]{0,12}[.,]\d+\W{0,3}[NSEW]\b|\d+[.,]\d{3,}"
 )
@@ -99,15 +101,19 @@ def listing(names: Texts | list[str], most: int = 5) -> str:
     return ", ".join(map(quote, names[:most])) + more
 
 
-def means_blank(texts: pd.Series) -> Bools:
-    return texts.str.lower().isin(_BLANK_WORDS).to_numpy()
+def means_blank(texts: Iterable[str]) -> Bools:
+    return np.array([text.lower() in _BLANK_WORDS for text in texts], bool)
 
 
-def decimal_mark(texts: pd.Series) -> str | None:
+def _matching(pattern: re.Pattern[str], texts: Iterable[str]) -> Bools:
+    return np.fromiter(map(bool, map(pattern.fullmatch, texts)), bool)
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
     """The mark that most of these cells need if they are to be numbers, or None when none shows it."""
-    dot, comma = (texts.str.fullmatch(_NUMBER[mark]) & texts.str.contains(r"\d") for mark in ".,")
-    lead = int(dot.sum()) - int(comma.sum())
-    return None if lead == 0 else "." if lead > 0 else ","
+    marked = [text for text in texts if "." in text or "," in text]
+    dots, commas = (_matching(_NUMBER[mark], marked).sum() for mark in ".,")
+    return None if dots == commas else "." if dots > commas else ","
 
 
 def parse_numbers(names: Texts, stated: str | None, likely: str | None) -> tuple[Floats, Bools, Bools]:
@@ -115,12 +121,17 @@ def parse_numbers(names: Texts, stated: str | None, likely: str | None) -> tuple
 
     The decimal mark is the `stated` one, else the one these texts show, else the one `likely` in their file.
     """
-    texts = pd.Series(names, dtype=str).str.normalize("NFKC").str.translate(_PLAIN_MARKS)
+    texts = np.array(
+        [
+            name if name.isascii() else unicodedata.normalize("NFKC", name).translate(_PLAIN_MARKS)
+            for name in names
+        ],
+        object,
+    )
     mark = stated or decimal_mark(texts) or likely
-    two_ways = texts.str.fullmatch(_TWO_WAYS).to_numpy() & (mark is None)
+    two_ways = np.zeros(len(texts), bool) if mark else _matching(_TWO_WAYS, texts)
     mark = mark or "."
-    plain = texts.str.replace("[. ']" if mark == "," else "[, ']", "", regex=True).str.replace(",", ".")
-    valid = (texts.str.fullmatch(_NUMBER[mark]) & texts.str.contains(r"^[^eE]*\d")).to_numpy()
-    values = np.full(len(texts), np.nan)
-    values[valid] = plain[valid].astype(float)
-    return values, ~valid & ~means_blank(texts), two_ways
+    values, wrong = np.full(len(texts), np.nan), ~_matching(_NUMBER[mark], texts)
+    values[~wrong] = [float(text.translate(_AS_PYTHON[mark])) for text in texts[~wrong]]
+    wrong[wrong] = ~means_blank(texts[wrong])
+    return values, wrong, two_ways

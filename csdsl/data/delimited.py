@@ -98,7 +98,7 @@ def _read(data: bytes, name: str, options: Options) -> Sheet:
     columns = column_names(header, named, options, name)
 
     some = [cell.strip() for row in body.values() for cell in row[:_SAMPLE_CELLS]][:_SAMPLE_CELLS]
-    shown = options.get("decimal") or decimal_mark(pd.Series(some, dtype=str))
+    shown = options.get("decimal") or decimal_mark(some)
     quoted = b'"' in data
     shown = shown or ("." if separator == "," and not quoted else None)
     mark = shown or ("," if separator == ";" else ".")

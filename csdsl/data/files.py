@@ -143,7 +143,11 @@ def document_sheet(document: Any, name: str) -> Sheet:
     records = document.get("probes") if plan else document
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise _damaged(name, "JSON, but neither GeoJSON, a csdsl-plan/1 plan nor a list of records")
-    frame = pd.DataFrame(records, dtype=object).map(spell, na_action="ignore")
+    frame = pd.DataFrame(records, dtype=object)
+    cells = frame.to_numpy(copy=True)
+    filled = pd.notna(cells)
+    cells[filled] = [spell(cell) for cell in cells[filled]]
+    frame = pd.DataFrame(cells, columns=frame.columns, dtype=object)
     return replace(from_frame(frame, name, "probe" if plan else "record"), row_ids=None)
 
 

@@ -202,7 +202,7 @@ class Table(Header):
         )
 
     def _spread(self, values: Floats, found: Labels, column: str, problem: str, hint: str) -> Floats:
-        wrong = np.isnan(values) & ~means_blank(pd.Series(found.names, dtype=object))
+        wrong = np.isnan(values) & ~means_blank(found.names)
         self.refuse(pick(wrong, found.codes, False), column, problem, hint)
         return pick(values, found.codes, np.nan)
 

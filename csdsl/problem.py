@@ -106,6 +106,13 @@ class State(Protocol):
         """A new state; this one stays as it is."""
 
 
+class Screened(ABC):
+    """A state or tracker that may bound its gains for much less than they cost."""
+
+    @abstractmethod
+    def ceilings(self, choices: Ints) -> Floats | None: ...
+
+
 class Objective(ABC):
     """A function of plans to be maximized, between 0 and `top` in every scenario."""
 

@@ -48,7 +48,7 @@ def members(workspace: Workspace, pool: Pool) -> Texts | None:
     """Every owner that the pool lists; None for a pool that is only a name."""
     lists = [workspace.roster(pool.name).owners] if pool.availability else []
     lists += [owner_ids(workspace.table(pool.owners))] if pool.owners else []
-    return pd.unique(np.concatenate(lists)) if lists else None
+    return pd.unique(np.concatenate(lists)) if len(lists) > 1 else next(iter(lists), None)
 
 
 def read_names(workspace: Workspace, log: Log) -> Names:

@@ -165,14 +165,14 @@ def _by_slot(context: Context, call: Call) -> Term:
     outcomes, workspace = context.outcomes(), context.ingredients.workspace
     table = (scores.coverage if call.name == "coverage" else scores.similarity)(workspace, call, outcomes)
     views = scores.by_slot(table, context.demand(call), outcomes)
-    top = 1.0 if call.name == "coverage" else float(sum(view.weights for view in views) @ views[0].highest)
+    top = 1.0 if call.name == "coverage" else float(sum(view.weights for view in views) @ table.highest())
     return Term(Expected(BestScore(outcomes, views, top)), call.span, always=_BEST_SCORE)
 
 
 def _impact(context: Context, call: Call) -> Term:
     outcomes = context.outcomes()
     view, undetected = scores.impact_avoided(context.ingredients.workspace, call, outcomes)
-    measure = BestScore(outcomes, [view], float(view.weights @ view.highest))
+    measure = BestScore(outcomes, [view], float(view.weights @ view.table.highest()))
     return Term(Expected(measure), call.span, always=_BEST_SCORE, baseline=undetected, minimized=True)
 
 

@@ -12,13 +12,15 @@ from csdsl.diagnostics import error
 from csdsl.ir.nodes import Call
 from csdsl.objectives.best_score import Scores
 from csdsl.objectives.outcomes import Outcomes
+from csdsl.objectives.score_full import FullScores
+from csdsl.objectives.score_tables import ScoreTable, SparseScores
 from csdsl.objectives.steering import DENSE_SITES
-from csdsl.phenomena.covariance import Covariance, Dense
+from csdsl.phenomena.covariance import Dense
 
 _MOST_PAIRS = 200_000_000
 
 
-def by_slot(table: csr_array | Covariance, demand: Floats, outcomes: Outcomes) -> list[Scores]:
+def by_slot(table: ScoreTable, demand: Floats, outcomes: Outcomes) -> list[Scores]:
     """A reading counts in its own slot."""
     slots, sites = np.divmod(outcomes.readings, demand.shape[1])
     return [
@@ -27,7 +29,7 @@ def by_slot(table: csr_array | Covariance, demand: Floats, outcomes: Outcomes) -
     ]
 
 
-def coverage(workspace: Workspace, call: Call, outcomes: Outcomes) -> csr_array:
+def coverage(workspace: Workspace, call: Call, outcomes: Outcomes) -> ScoreTable:
     sites = workspace.sites
     if listed := call.get("table"):
         table = workspace.table(listed).filled()
@@ -44,10 +46,12 @@ def coverage(workspace: Workspace, call: Call, outcomes: Outcomes) -> csr_array:
         message = f"about {count:,.0f} pairs of sensor and site lie within this radius, past {_MOST_PAIRS:,}"
         raise error("too-large", message, "Use a smaller radius, or fewer sites.", call.span)
     pairs = KDTree(positions[readable]).sparse_distance_matrix(tree, radius, output_type="ndarray")
-    return csr_array((np.ones(len(pairs)), (readable[pairs["i"]], pairs["j"])), (len(sites), len(sites)))
+    return SparseScores(
+        csr_array((np.ones(len(pairs)), (readable[pairs["i"]], pairs["j"])), (len(sites), len(sites)))
+    )
 
 
-def similarity(workspace: Workspace, call: Call, outcomes: Outcomes) -> csr_array | Covariance:
+def similarity(workspace: Workspace, call: Call, outcomes: Outcomes) -> ScoreTable:
     given, sites = call.arguments["similarity"], workspace.sites
     if given.type is not Type.KERNEL:
         table = workspace.table(given).filled()
@@ -57,11 +61,11 @@ def similarity(workspace: Workspace, call: Call, outcomes: Outcomes) -> csr_arra
             readers, targets, table.numbers(table.value_column(*columns), low=0), (len(sites),) * 2
         )
     if isinstance(given, Call) and given.name == "matrix":
-        return Dense(workspace.matrix(given))  # a similarity need not be a covariance
+        return FullScores(Dense(workspace.matrix(given)))  # a similarity need not be a covariance
     from csdsl.phenomena.build import build_similarity
 
     kernel = build_similarity(workspace, given)
-    return Dense(kernel.dense()) if kernel.size <= DENSE_SITES else kernel
+    return FullScores(Dense(kernel.dense()) if kernel.size <= DENSE_SITES else kernel)
 
 
 def impact_avoided(workspace: Workspace, call: Call, outcomes: Outcomes) -> tuple[Scores, float]:
@@ -80,9 +84,12 @@ def impact_avoided(workspace: Workspace, call: Call, outcomes: Outcomes) -> tupl
     rows = outcomes.readings[:, 0] % len(sites)
     if outcomes.readings.shape[1] > 1:
         bundles, read = np.nonzero(outcomes.readings >= 0)[0], outcomes.readings[outcomes.readings >= 0]
-        places, entries = row_entries(by_site.indptr, read % len(sites))
+        places, entries = row_entries(by_site.matrix.indptr, read % len(sites))
         by_site = _highest(
-            bundles[places], by_site.indices[entries], by_site.data[entries], (len(rows), len(names))
+            bundles[places],
+            by_site.matrix.indices[entries],
+            by_site.matrix.data[entries],
+            (len(rows), len(names)),
         )
         rows = np.arange(len(rows))
     chances = _chances(workspace, scenarios)
@@ -103,10 +110,10 @@ def _chances(workspace: Workspace, scenarios: Table) -> Floats:
     return chances / chances.sum()
 
 
-def _highest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]) -> csr_array:
+def _highest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, ...]) -> SparseScores:
     """The highest positive value of each cell; rows and columns of -1 are left out."""
     kept = (rows >= 0) & (columns >= 0) & (values > 0)
     cells, places = np.unique(rows[kept].astype(np.int64) * shape[1] + columns[kept], return_inverse=True)
     highest = np.zeros(len(cells))
     np.maximum.at(highest, places, values[kept])
-    return csr_array((highest, np.divmod(cells, shape[1])), shape)
+    return SparseScores(csr_array((highest, np.divmod(cells, shape[1])), shape))

@@ -58,6 +58,9 @@ class RuleLimits:
         )
         self.budgeted = np.diff(self.budgets.rows_of.indptr) > 0
         self.has_minimums = bool((counts.lower > 0).any())
+        self._tightest = counts.upper.min(
+            where=counts.upper > 0, initial=np.inf
+        )  # no shorter plan fills a count
         self.usable = np.ones(self.size, bool)
         self.usable[counts.within(counts.upper < 1)[1]] = False
         self.usable = self.allowed(())
@@ -72,8 +75,8 @@ class RuleLimits:
     def allowed(self, plan: Plan) -> Bools:
         chosen, allowed = np.array(plan, int), self.usable.copy()
         allowed[chosen] = False
-        full = (self.counts.usage(chosen) >= self.counts.upper) & (self.counts.upper > 0)
-        if full.any():
+        if len(plan) >= self._tightest:
+            full = (self.counts.usage(chosen) >= self.counts.upper) & (self.counts.upper > 0)
             allowed[self.counts.within(full)[1]] = False
         if len(self.budgets.upper):
             left, prices = self.left(plan), self.pricing.next(chosen)

@@ -103,17 +103,14 @@ def sensor_column(table: Table) -> str:
 def sensors_and_owners(table: Table, sensors: Labels | None = None) -> tuple[Labels, Labels]:
     """The sensor of each row, and the owner of each sensor: its `owner` column, else its own id."""
     sensors = sensors or table.labels(sensor_column(table))
-    owners = sensors.names
-    if column := table.find("owner"):
-        named = join(table, column, sensors.text(), sensors.names).read(
-            lambda rows: rows.text(column, True), ""
+    if not (column := table.find("owner")):
+        return sensors, Labels(np.arange(len(sensors.names)), sensors.names)
+    named = join(table, column, sensors.text(), sensors.names).read(lambda rows: rows.text(column, True), "")
+    if (named == "").any():
+        table.notes.add(
+            f"{table.name}: {listing(sensors.names[named == ''])} have no owner, so each is its own."
         )
-        if (named == "").any():
-            table.notes.add(
-                f"{table.name}: {listing(owners[named == ''])} have no owner, so each is its own."
-            )
-        owners = np.where(named == "", owners, named)
-    return sensors, labels(owners)
+    return sensors, labels(np.where(named == "", sensors.names, named))
 
 
 def note_lookalikes(table: Table, owners: Texts) -> None:

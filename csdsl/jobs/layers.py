@@ -157,7 +157,7 @@ class Layers:
         elif not self.term.minimized:
             demand = np.sum([view.weights for view in measure.views], axis=0)
         elif measure.outcomes.readings.shape[1] == 1:
-            return Layer("impact", measure.views[0].table @ measure.views[0].weights)  # type: ignore[operator]
+            return Layer("impact", measure.views[0].table.sparse() @ measure.views[0].weights)
         else:
             demand = np.zeros(1)
         if np.ptp(demand) <= 1e-9 * np.max(demand):

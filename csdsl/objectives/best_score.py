@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.arrays import Floats, Ints, blocks, row_entries
-from csdsl.objectives.outcomes import Counts, Measure, Outcomes, Summed, Tracker, reduced
-from csdsl.parallel import on_cores
-from csdsl.phenomena.covariance import Covariance, Dense
-from csdsl.problem import BestOf, Bound, Sampling
+from csdsl.arrays import Floats, Ints, blocks
+from csdsl.objectives.outcomes import Counts, Measure, Outcomes, Summed, Tracker
+from csdsl.objectives.score_screen import Screen
+from csdsl.objectives.score_tables import ScoreTable
+from csdsl.problem import BestOf, Bound, Sampling, Screened
 
 _LINEAR_ENTRIES = 5_000_000
 _COLUMN_COST = 3  # of reading an entry by column, against by row
@@ -22,98 +22,22 @@ _COLUMN_COST = 3  # of reading an entry by column, against by row
 
 @dataclass(frozen=True)
 class Scores:
-    """One view. `table` is rows x targets, and `rows` gives each outcome's row or -1."""
+    """One view. `rows` gives each outcome's row of the table, or -1."""
 
-    table: csr_array | Covariance
+    table: ScoreTable
     weights: Floats
     rows: Ints
 
-    @property
-    def entries(self) -> int:
-        return self.table.nnz if isinstance(self.table, csr_array) else self.table.size**2
-
     def raised(self, best: Floats, landed: Ints) -> Floats:
         """Each scenario's best scores once its row of outcomes has been read."""
-        rows = np.where(landed >= 0, self.rows[landed], -1)
-        if rows.size == 1 and rows.item() >= 0 and not isinstance(self.table, csr_array):
-            return np.maximum(best, self.table.rows(rows[0]))
-        best = np.array(np.broadcast_to(best, (len(rows), len(self.weights))), order="C")
-        if isinstance(self.table, csr_array):
-            places, entries = row_entries(self.table.indptr, rows[rows >= 0])
-            cells = np.nonzero(rows >= 0)[0][places] * best.shape[1] + self.table.indices[entries]
-            np.maximum.at(best.reshape(-1), cells, self.table.data[entries])
-        else:
-            for run in blocks(rows.shape[1], best.size):
-                scores = self.table.rows(np.maximum(rows[:, run], 0).ravel()).reshape(
-                    len(rows), -1, best.shape[1]
-                )
-                scores[rows[:, run] < 0] = 0
-                np.maximum(best, scores.max(axis=1), out=best)
-        return best
+        return self.table.raised(best, self.rows_of(landed))
 
-    def excess(self, rows: Ints, best: Floats, averaged: bool) -> Floats:
-        """For each scenario and row, by how much the row would raise the best scores."""
-        table = self.table
-        if isinstance(table, csr_array):
-            owners, entries = row_entries(table.indptr, rows)
-            targets, scores = table.indices[entries], table.data[entries]
-            rises = np.empty((1 if averaged else len(best), len(entries)))
-            for run in blocks(len(entries), len(best)):
-                rises[:, run] = reduced(
-                    np.maximum(scores[run] - best.take(targets[run], axis=1), 0), averaged
-                )
-            cells = np.arange(len(rises))[:, None] * len(rows) + owners
-            sums = np.bincount(cells.ravel(), (rises * self.weights[targets]).ravel(), len(rises) * len(rows))
-            return sums.reshape(len(rises), -1).astype(float)
-
-        def raised(part: slice) -> Floats:
-            sums = np.empty((len(best), part.stop - part.start))
-            for run in blocks(sums.shape[1], best.size, 1 << 16):
-                scores = table.rows(rows[part][run])[None]
-                sums[:, run] = (
-                    np.maximum(scores, best[:, None], out=scores if len(best) == 1 else None) @ self.weights
-                )
-            return sums
-
-        sums = np.concatenate(on_cores(raised, blocks(len(rows), best.size, 1 << 20)), axis=1)
-        return reduced(sums - (best @ self.weights)[:, None], averaged)
-
-    def shift(self, targets: Ints, old: Floats, new: Floats) -> Floats:
-        """How every row's excess changes when these targets' best scores do."""
-        table, weights = self.table, self.weights[targets]
-        if isinstance(table, csr_array):
-            places, entries = row_entries(self._by_target.indptr, targets)
-            scores = self._by_target.data[entries]
-            changes = (np.maximum(scores - new[places], 0) - np.maximum(scores - old[places], 0)) * weights[
-                places
-            ]
-            return np.bincount(self._by_target.indices[entries], changes, table.shape[0]).astype(float)
-        # Between the two levels the excess changes one for one with the score.
-        low, high, signed = np.minimum(old, new), np.maximum(old, new), np.sign(new - old) * weights
-        runs = blocks(table.size, len(targets), 1 << 16)
-        columns = (table.block(np.arange(run.start, run.stop), targets) for run in runs)
-        return low @ signed - np.concatenate(
-            [scores.clip(low, high, out=scores) @ signed for scores in columns]
-        )
+    def rows_of(self, landed: Ints) -> Ints:
+        return self._rows_or_none[landed]
 
     @cached_property
-    def _by_target(self) -> csr_array:
-        return csr_array(self.table).T.tocsr()
-
-    @cached_property
-    def highest(self) -> Floats:
-        """Each target's best score over all rows."""
-        table = self.table
-        if isinstance(table, csr_array):
-            return np.maximum(table.max(axis=0).toarray().ravel(), 0) if table.shape[0] else 0 * self.weights
-        runs = blocks(table.size, table.size, 1 << 21)
-        tops = on_cores(
-            lambda run: (table.matrix[run] if isinstance(table, Dense) else table.rows(np.r_[run])).max(
-                axis=0
-            ),
-            runs,
-        )
-        return np.max(tops, axis=0, initial=0)
+    def _rows_or_none(self) -> Ints:
+        return np.append(self.rows, -1)
 
 
 class BestScore(Measure):
@@ -123,7 +47,7 @@ class BestScore(Measure):
         self.outcomes, self.views, self.top = outcomes, views, top
         self.targets = sum(len(view.weights) for view in views)
         # Lazy evaluation looks at few rows in a step.
-        self.work = self.targets + sum(view.entries for view in views) / 20
+        self.work = self.targets + sum(view.table.entries for view in views) / 20
         self.floors = [view.raised(0 * view.weights, outcomes.given[None])[0] for view in views]
 
     def tracker(self, sampling: Sampling) -> Tracker:
@@ -140,7 +64,7 @@ class BestScore(Measure):
 
     def bounds(self, at_plan: Callable[[], Tracker], counts: Counts, thorough: bool) -> Iterator[Bound]:
         """For any levels, a target's best score is at most its level plus every reading's excess over it."""
-        if not thorough and sum(view.entries for view in self.views) > 2e8:
+        if not thorough and sum(view.table.entries for view in self.views) > 2e8:
             return
         tracker = at_plan()
         assert isinstance(tracker, Summed)
@@ -154,14 +78,19 @@ class BestScore(Measure):
             yield Bound(float(at.values[0]), at.gains(np.arange(len(self.outcomes.noise)), True)[0], "online")
 
     def memory(self, scenarios: int, probes: int) -> float:
-        return 8.0 * scenarios * (6 * self.targets + 3 * len(self.outcomes.noise))
+        screen = (
+            2.0
+            * self.views[0].table.entries
+            * bool(self.outcomes.certain.all() and self.views[0].table.screened)
+        )
+        return 8.0 * scenarios * (6 * self.targets + 3 * len(self.outcomes.noise)) + screen
 
     def linear(self) -> list[BestOf] | None:
-        if sum(view.entries for view in self.views) > _LINEAR_ENTRIES:
+        if sum(view.table.entries for view in self.views) > _LINEAR_ENTRIES:
             return None
         terms = []
         for view, floor in zip(self.views, self.floors, strict=True):
-            table = view.table if isinstance(view.table, csr_array) else csr_array(view.table.dense())
+            table = view.table.sparse()
             rises = np.maximum(table.data - floor[table.indices], 0) * view.weights[table.indices]
             scores = csr_array((rises, table.indices, table.indptr), table.shape).T.tocsr()
             scores.eliminate_zeros()
@@ -173,12 +102,12 @@ class BestScore(Measure):
         return terms
 
 
-class _Best:
+class _Best(Screened):
     def __init__(self, scores: Scores, floor: Floats, scenarios: int) -> None:
-        self.scores, self.floor = scores, floor
+        self.scores, self.floor, self.all_read = scores, floor, bool((scores.rows >= 0).all())
         self.best = np.broadcast_to(floor, (scenarios, len(floor)))
-        self.landed: dict[int, Ints] = {}
-        self.known: list[Floats] = []  # some best scores and every row's excess over them; copies share it
+        self.read: dict[int, Ints] = {}  # each probe's row in each scenario
+        self.excess = _Excess(scores.table, scores.weights)  # copies share it
 
     @property
     def values(self) -> Floats:
@@ -186,38 +115,66 @@ class _Best:
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         rows = self.scores.rows[outcomes]
+        if self.all_read and len(self.best) == 1:
+            return self._gains(rows, averaged)
         gains = np.zeros((1 if averaged else len(self.best), len(outcomes)))
-        if (rows >= 0).any():
-            gains[:, rows >= 0] = self._excess(rows[rows >= 0], averaged)
+        if (read := rows >= 0).any():
+            gains[:, read] = self._gains(rows[read], averaged)
         return gains
 
-    def _excess(self, rows: Ints, averaged: bool) -> Floats:
-        """In one scenario, following the few targets that changed can be shorter than reading the rows."""
-        scores, known, best = self.scores, self.known, self.best[0]
-        if len(self.best) > 1 and self.landed:
-            return scores.excess(rows, self.best, averaged)
-        count = scores.table.shape[0] if isinstance(scores.table, csr_array) else scores.table.size
-        changed = np.flatnonzero(best != known[0]) if known else np.arange(len(best))
-        if known and _COLUMN_COST * len(changed) / len(best) <= len(rows) / count:
-            known[:] = (
-                best,
-                known[1] + (scores.shift(changed, known[0][changed], best[changed]) if len(changed) else 0),
-            )
-        elif 2 * len(rows) > count:
-            known[:] = best, scores.excess(np.arange(count), best[None], averaged)[0]
-        else:
-            return scores.excess(rows, best[None], averaged)
-        return known[1][None, rows]
+    def _gains(self, rows: Ints, averaged: bool) -> Floats:
+        if len(self.best) > 1 and self.read:
+            return self.scores.table.excess(rows, self.best, self.scores.weights, averaged)
+        return self.excess.over(self.best[0], rows)[None]
+
+    def ceilings(self, choices: Ints) -> Floats | None:
+        if len(self.best) > 1 or (screen := self.excess.screen) is None:
+            return None
+        rows = self.scores.rows[choices]
+        return screen.ceilings(self.best[0])[rows] * (rows >= 0)
 
     def add(self, key: int, landed: Ints) -> None:
-        if (self.scores.rows[landed[landed >= 0]] >= 0).any():
-            self.landed = self.landed | {key: landed}
-            self.best = self.scores.raised(self.best, landed[:, None])
+        if (rows := self.scores.rows_of(landed)).max() >= 0:
+            self.read = self.read | {key: rows}
+            self.best = self.scores.table.raised(self.best, rows[:, None])
 
     def without(self, key: int) -> _Best:
         other = copy.copy(self)
-        if key in self.landed:
-            other.landed = {name: landed for name, landed in self.landed.items() if name != key}
-            rest = np.array(list(other.landed.values()), int).reshape(-1, len(self.best))
-            other.best = self.scores.raised(self.floor, rest.T)
+        if key in self.read:
+            other.read = {name: rows for name, rows in self.read.items() if name != key}
+            rest = np.array(list(other.read.values()), int).reshape(-1, len(self.best))
+            other.best = self.scores.table.lowered(self.best, self.floor, self.read[key], rest.T)
         return other
+
+
+class _Excess:
+    """By how much rows would raise one scenario's best scores.
+
+    Once it is known for every row, following the few targets that changed can be shorter than reading rows.
+    """
+
+    def __init__(self, table: ScoreTable, weights: Floats) -> None:
+        self.table, self.weights = table, weights
+        self.known: tuple[Floats, Floats] | None = None  # some best scores, and every row's excess over them
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        return self.table.screen(self.weights)
+
+    def over(self, best: Floats, rows: Ints) -> Floats:
+        table, share = self.table, len(rows) / self.table.rows
+        if self.known and _COLUMN_COST * np.count_nonzero(best != self.known[0]) <= share * len(best):
+            self.known = best, self.known[1] + self._shift(self.known[0], best)
+        elif share > 0.5:
+            self.known = best, table.excess(np.arange(table.rows), best[None], self.weights, True)[0]
+        else:
+            return table.excess(rows, best[None], self.weights, True)[0]
+        return self.known[1][rows]
+
+    def _shift(self, before: Floats, after: Floats) -> Floats | float:
+        """Between two levels the excess changes one for one with the score."""
+        if not len(changed := np.flatnonzero(before != after)):
+            return 0.0
+        old, new = before[changed], after[changed]
+        weights = np.copysign(self.weights[changed], old - new)
+        return self.table.between(changed, np.minimum(old, new), np.maximum(old, new), weights)

@@ -12,7 +12,7 @@ import numpy as np
 from csdsl.arrays import Floats, Ints, blocks, row_entries
 from csdsl.objectives.outcomes import Measure, Outcomes, Tracker
 from csdsl.parallel import spread
-from csdsl.problem import BestOf, Bound, Exchanges, Objective, Plan, Relaxation, Sampling, Value
+from csdsl.problem import BestOf, Bound, Exchanges, Objective, Plan, Relaxation, Sampling, Screened, Value
 
 _BATCH = 256
 
@@ -27,7 +27,7 @@ class Expected(Objective):
         if not self.samplers:
             sampling = replace(sampling, count=1, stratified=True)
         tracker = self.measure.tracker(sampling)
-        state = _State(_Draws(self.outcomes, sampling), tracker, float(tracker.values.mean()))
+        state = _State(_Draws(self.outcomes, sampling), tracker, _mean(tracker))
         for row in (*self.outcomes.standing, *plan):
             state.add(row)
         return state
@@ -105,6 +105,11 @@ class Expected(Objective):
         return chance.indices[starts[chance.indptr[index + 1] > starts]]
 
 
+def _mean(tracker: Tracker) -> float:
+    values = tracker.values
+    return float(values[0] if len(values) == 1 else values.mean())
+
+
 def _batch_values(measure: Measure, batch: tuple[Ints, tuple[int, ...]]) -> Floats:
     return measure.values(*batch)
 
@@ -122,7 +127,7 @@ class _Draws:
 
 
 @dataclass
-class _State:
+class _State(Screened):
     """On stratified scenarios the value adds up expected gains, which are far steadier than sampled ones."""
 
     draws: _Draws
@@ -148,15 +153,24 @@ class _State:
         gains = self.tracker.gains(outcomes, averaged=True)[0]
         return np.bincount(rows, chance.data[entries] * gains[index], len(candidates)).astype(float)
 
+    def ceilings(self, choices: Ints) -> Floats | None:
+        outcomes = self.draws.outcomes
+        if not outcomes.certain.all() or not isinstance(self.tracker, Screened):
+            return None
+        if outcomes.plain:
+            return self.tracker.ceilings(choices)
+        ceilings = self.tracker.ceilings(np.arange(outcomes.chance.shape[1]))
+        return None if ceilings is None else (outcomes.chance @ ceilings)[choices]
+
     def add(self, candidate: int) -> None:
         expected = self._expected(candidate)
         self.tracker.add(candidate, self.draws.outcomes.draw(candidate, self.draws.sampling))
-        self.value = float(self.tracker.values.mean()) if expected is None else self.value + expected
+        self.value = _mean(self.tracker) if expected is None else self.value + expected
 
     def without(self, candidate: int) -> _State:
         other = _State(self.draws, self.tracker.without(candidate), self.value)
         expected = other._expected(candidate)
-        other.value = float(other.tracker.values.mean()) if expected is None else self.value - expected
+        other.value = _mean(other.tracker) if expected is None else self.value - expected
         return other
 
     def _expected(self, candidate: int) -> float | None:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.problem import BestOf, Bound, Exchanges, Sampling
+from csdsl.problem import BestOf, Bound, Exchanges, Sampling, Screened
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Measure(ABC):
         return None
 
 
-class Summed:
+class Summed(Screened):
     """A tracker that is a sum of views, one for each slot."""
 
     def __init__(self, views: list[Tracker]) -> None:
@@ -147,6 +147,14 @@ class Summed:
         total = self.views[0].gains(outcomes, averaged)
         for view in self.views[1:]:
             total += view.gains(outcomes, averaged)
+        return total
+
+    def ceilings(self, choices: Ints) -> Floats | None:
+        total = np.zeros(len(choices))
+        for view in self.views:
+            if not isinstance(view, Screened) or (part := view.ceilings(choices)) is None:
+                return None
+            total += part
         return total
 
     def add(self, key: int, landed: Ints) -> None:

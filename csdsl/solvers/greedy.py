@@ -120,7 +120,7 @@ class Greedy:
         nothing = self.nothing(value)
 
         def score(gains: Floats, candidates: Ints) -> Floats:
-            gains = np.minimum(gains, lacking)
+            gains = gains if target is None else np.minimum(gains, lacking)
             scores = np.where(gains > nothing, rule(gains, prices[candidates]), -np.inf)
             return (
                 scores if needed is None else np.where(needed[candidates], np.maximum(scores, -1e300), scores)

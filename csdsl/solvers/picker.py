@@ -6,14 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.problem import State
+from csdsl.problem import Screened, State
 
 # From gains and their candidates to scores. A score never falls as the gain rises; -inf rules a candidate out.
 Score = Callable[[Floats, Ints], Floats]
 TIE = 1e-9
 _CLOSE = 2e-4
 _FEW = 8
-_BATCH, _GROWTH = 16, 2
+_LOWEST = np.finfo(float).min
+_FIRST_BATCH, _SECOND_BATCH = 8, 32  # and then twice the last
 
 
 class Picker:
@@ -34,11 +35,14 @@ class Picker:
 
     def best(self, score: Score, among: Bools) -> int | None:
         """Ties go to the larger gain, then to the earlier candidate."""
-        candidates: Ints = np.flatnonzero(among)
-        self.refresh(np.flatnonzero(np.isnan(self.gains) & among) if self.lazy else candidates)
+        candidates: Ints = among.nonzero()[0]
+        if not self.lazy:
+            self.refresh(candidates)
+        elif np.isnan(self.gains.sum()):
+            self.refresh(np.flatnonzero(np.isnan(self.gains) & among))
         scores = score(self.gains[candidates], candidates).astype(float, copy=False)
         if self.lazy:
-            candidates, scores = self._contenders(score, candidates, scores)
+            self._renew(score, candidates, scores)
         if not (top := scores.max(initial=-np.inf)) > -np.inf:
             return None
         close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if top < np.inf and not self.lazy else ()
@@ -48,24 +52,34 @@ class Picker:
             candidates = candidates[close]
             top = (scores := score(self.gains[candidates], candidates)).max()
         leaders = candidates[scores >= _near(top)]
-        gains = self.gains[leaders]
-        return int(leaders[np.argmax(gains >= _near(gains.max()))])
+        if len(leaders) > 1:
+            leaders = leaders[self.gains[leaders] >= _near(self.gains[leaders].max())]
+        return int(leaders[0])
 
-    def _contenders(self, score: Score, candidates: Ints, scores: Floats) -> tuple[Ints, Floats]:
+    def _renew(self, score: Score, candidates: Ints, scores: Floats) -> None:
         """Stale scores are too high, so they are renewed from the top until none could still win."""
-        batch, floor = _BATCH, scores.max(initial=-np.inf, where=self.fresh[candidates])
-        while True:
-            alive = np.flatnonzero(scores >= _near(floor) if floor > -np.inf else scores > floor)
-            candidates, scores = candidates[alive], scores[alive]
-            rivals = np.flatnonzero(~self.fresh[candidates])
-            if not len(rivals):
-                return candidates, scores
+        batch, stale, screened = _FIRST_BATCH, ~self.fresh[candidates], False
+        floor = scores[~stale].max(initial=-np.inf)
+        while len(rivals := (stale & (scores >= max(_near(floor), _LOWEST))).nonzero()[0]):
+            if len(rivals) > batch > _FIRST_BATCH and not screened:
+                screened, those = True, candidates[rivals]
+                if self._screen(those):
+                    batch, scores[rivals] = _FIRST_BATCH, score(self.gains[those], those)
+                    continue
             if len(rivals) > batch:
-                rivals = rivals[np.argpartition(scores[rivals], -batch)[-batch:]]
+                rivals = rivals[scores[rivals].argpartition(-batch)[-batch:]]
             renewed = candidates[rivals]
-            self.gains[renewed], self.fresh[renewed] = (gains := self.state.gains(renewed)), True
-            scores[rivals] = score(gains, renewed)
-            batch, floor = _GROWTH * batch, max(floor, scores[rivals].max())
+            self.gains[renewed] = gains = self.state.gains(renewed)
+            self.fresh[renewed], stale[rivals] = True, False
+            scores[rivals] = renewed_scores = score(gains, renewed)
+            batch, floor = max(_SECOND_BATCH, 2 * batch), max(floor, float(renewed_scores.max()))
+
+    def _screen(self, stale: Ints) -> bool:
+        """Lower these gains to the state's cheap bounds, if it has any."""
+        if not isinstance(self.state, Screened) or (ceilings := self.state.ceilings(stale)) is None:
+            return False
+        self.gains[stale] = np.minimum(self.gains[stale], ceilings)
+        return True
 
 
 def _near(top: float) -> float:

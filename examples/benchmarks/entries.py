@@ -63,9 +63,7 @@ def mapped(data):
 
 def facility(data):
     body = f"{FIXED}\nmaximize facility_location(matrix(given))"
-    return _solve(
-        data, body, _numbered(len(data["matrix"])), {"given": data["matrix"]}, polish=False, certify=False
-    )
+    return _solve(data, body, _numbered(len(data["matrix"])), {"given": data["matrix"]})
 
 
 def impact(data):

@@ -10,6 +10,7 @@ import secrets
 import subprocess
 import sys
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import baselines
@@ -132,21 +133,22 @@ def paper(generator, _):
 
 
 def facility(generator, _):
-    for count in (2_000, 10_000):
-        points = (
-            generator.normal(size=(count, 16))
-            + 2 * generator.normal(size=(30, 16))[generator.integers(30, size=count)]
-        )
-        data = {"matrix": np.corrcoef(points) ** 2, "k": 100}
-        peers = {name: measure("baselines", name, data, 2) for name in ("apricot", "submodlib")}
+    """Points in 30 clusters, or in none. Their similarity is the squared correlation."""
+    for (count, runs), (shape, apart) in product(
+        ((2_000, 5), (10_000, 2)), (("clustered", 2), ("diffuse", 0))
+    ):
+        centres = apart * generator.normal(size=(30, 16))[generator.integers(30, size=count)]
+        data = {"matrix": np.corrcoef(generator.normal(size=(count, 16)) + centres) ** 2, "k": 100}
+        peers = {name: measure("baselines", name, data, runs) for name in ("apricot", "submodlib")}
         name = min(peers, key=lambda name: peers[name]["seconds"] if peers[name] else np.inf)
-        sides = measure("entries", "facility", data), peers[name]
-        race(
-            f"Facility location, {count:,} / {name}",
-            *sides,
-            lambda picks, s=data["matrix"]: s[picks].max(axis=0).mean(),
-            "search",
-        )
+        for title, options in (("plain greedy", PLAIN), ("default", {})):
+            race(
+                f"Facility location, {count:,} {shape}, {title} / {name}",
+                measure("entries", "facility", data | {"options": options}, runs),
+                peers[name],
+                lambda picks, s=data["matrix"]: s[picks].max(axis=0).mean(),
+                "search",
+            )
 
 
 def impact(generator, _):

@@ -1,8 +1,5 @@
 """Array types and the helpers that every numerical layer shares."""
 
-import threading
-from math import prod
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +9,6 @@ Bools = NDArray[np.bool_]
 
 # Temporaries of this many entries stay in the processor's cache.
 BLOCK_ENTRIES = 1 << 18
-SCRATCH_ENTRIES = 1 << 17
-_per_thread = threading.local()
 
 
 def blocks(count: int, width: int, entries: int = BLOCK_ENTRIES) -> list[slice]:
@@ -28,11 +23,3 @@ def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
     lengths = indptr[rows + 1] - starts
     owners = np.arange(len(rows)).repeat(lengths)
     return owners, np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]
-
-
-def scratch(*shape: int, dtype: type = float) -> Floats:
-    """Room that is this thread's until it asks again. Fresh memory costs more than a pass over it."""
-    if not hasattr(_per_thread, "room"):
-        _per_thread.room = np.empty(SCRATCH_ENTRIES)
-    room, size = _per_thread.room.view(dtype), prod(shape)
-    return room[:size].reshape(shape) if size <= len(room) else np.empty(shape, dtype)

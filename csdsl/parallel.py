@@ -16,7 +16,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
-_WORTH_A_CORE = 3 << 17  # array entries
 _CONNECT_SECONDS = 10
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
@@ -50,21 +49,6 @@ def on_cores(work: Callable[[T], R], items: Sequence[T], stage: str | None = Non
         _nested.reset(token)
         for future in futures:
             future.cancel()
-
-
-def by_runs(work: Callable[[slice], R], count: int, width: int, entries: int) -> list[R]:
-    """`work` on runs of about `entries` entries, out of `count` rows of `width`, on as many cores as repay it."""
-    cores, step = max(1, min(CORES, count, count * width // _WORTH_A_CORE)), max(1, entries // max(1, width))
-
-    def share(core: int) -> list[R]:
-        start, end = count * core // cores, count * (core + 1) // cores
-        return [work(slice(first, min(end, first + step))) for first in range(start, end, step)]
-
-    return (
-        share(0)
-        if cores == 1
-        else [result for results in on_cores(share, range(cores)) for result in results]
-    )
 
 
 @cache

@@ -81,9 +81,9 @@ def match(workspace: Workspace, pool: Pool, names: Names, plan: bool = False) ->
         only_device = np.full(len(roster.owners), -1)
         only_device[roster.owner_of] = alone
         by_owner = (names.sensor == "") | ((names.sensor == owner) & (not plan))
-        implied = np.where(by_owner, pick(only_device, lookup(roster.owners, owner), -1), -1)
         sensor = roster.index(names.sensor)
-        sensor = np.where(sensor >= 0, sensor, implied)
+        if (implied := by_owner & (sensor < 0)).any():
+            sensor[implied] = pick(only_device, lookup(roster.owners, owner[implied]), -1)
         owner = np.where(sensor >= 0, pick(roster.owners[roster.owner_of], sensor, ""), owner)
         fault[(names.owner != "") & (names.owner != owner)] = (
             "this owner's sensor is listed under another's id"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -98,7 +100,7 @@ class Candidates:
 
     def find(self, candidate: int) -> tuple[Offer, int, int]:
         """Its offer, sensor and slot."""
-        offer = next(offer for offer in self.offers if candidate < offer.place.stop)
+        offer = self.offers[bisect_right(self.offers, candidate, key=attrgetter("start")) - 1]
         sensor, slot = divmod((candidate - offer.start) // offer.copies, offer.times)
         return offer, sensor, slot
 

@@ -61,7 +61,9 @@ def similarity(workspace: Workspace, call: Call, outcomes: Outcomes) -> ScoreTab
             readers, targets, table.numbers(table.value_column(*columns), low=0), (len(sites),) * 2
         )
     if isinstance(given, Call) and given.name == "matrix":
-        return FullScores(Dense(workspace.matrix(given)))  # a similarity need not be a covariance
+        # A similarity need not be a covariance. Its range is needed anyway, and spares a search for bad cells.
+        scores = FullScores(Dense(workspace.matrix(given, checked=False)))
+        return scores if scores.finite() else FullScores(Dense(workspace.matrix(given)))
     from csdsl.phenomena.build import build_similarity
 
     kernel = build_similarity(workspace, given)

@@ -50,7 +50,8 @@ def lookup(known: Texts, wanted: object) -> Ints:
 
 
 def labels(values: pd.Series | np.ndarray) -> Labels:
-    codes, distinct = pd.factorize(values)
+    # From a series, pandas would also build an index and guess its type.
+    codes, distinct = pd.factorize(np.asarray(values) if values.dtype == object else values)
     if isinstance(distinct.dtype, np.dtype) and distinct.dtype.kind in "iu":
         return Labels(codes, np.fromiter(map(str, distinct.tolist()), dtype=object, count=len(distinct)))
     raw = np.asarray(distinct, dtype=object)

@@ -11,6 +11,7 @@ import re
 import zipfile
 import zlib
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -143,12 +144,14 @@ def document_sheet(document: Any, name: str) -> Sheet:
     records = document.get("probes") if plan else document
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
         raise _damaged(name, "JSON, but neither GeoJSON, a csdsl-plan/1 plan nor a list of records")
-    frame = pd.DataFrame(records, dtype=object)
-    cells = frame.to_numpy(copy=True)
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    cells = np.fromiter((record.get(key) for record in records for key in keys), object).reshape(
+        len(records), len(keys)
+    )
     filled = pd.notna(cells)
     cells[filled] = [spell(cell) for cell in cells[filled]]
-    frame = pd.DataFrame(cells, columns=frame.columns, dtype=object)
-    return replace(from_frame(frame, name, "probe" if plan else "record"), row_ids=None)
+    frame, lines = pd.DataFrame(cells, dtype=object), np.arange(1, len(records) + 1)
+    return Sheet(name, list(map(spell, keys)), frame, lines, "probe" if plan else "record")
 
 
 def _extra(module: str, extra: str, path: str) -> ModuleType:

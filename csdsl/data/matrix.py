@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from csdsl.arrays import Floats, blocks
+from csdsl.arrays import Floats
 from csdsl.data.cells import labels, listing, lookup, quote
 from csdsl.data.files import missing_file
 from csdsl.data.history import by_position
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error
-from csdsl.parallel import on_cores
+from csdsl.passes import by_runs
 
 
 def as_array(source: object, name: str, span: Span | None) -> np.ndarray | None:
@@ -33,18 +33,18 @@ def as_array(source: object, name: str, span: Span | None) -> np.ndarray | None:
     return array
 
 
-def from_array(array: np.ndarray, sites: Sites, name: str, span: Span | None) -> Floats:
+def from_array(array: np.ndarray, sites: Sites, name: str, span: Span | None, checked: bool) -> Floats:
     if array.shape[0] != array.shape[1]:
         hint = "Give one row and one column for each site."
         raise error("not-covariance", f"{name} is {array.shape[0]:,} by {array.shape[1]:,}", hint, span)
     order = by_position(sites, len(array), name, span)
     array = array if order is None else array[np.ix_(order, order)]
-    runs = blocks(len(array), len(array), 1 << 21)
-    for rows, finite in zip(runs, on_cores(lambda run: np.isfinite(array[run]).all(), runs), strict=True):
-        if not finite:
-            row, column = np.argwhere(~np.isfinite(array[rows]))[0] + (rows.start, 0)
-            cell = f"row {quote(sites.ids[row])}, column {quote(sites.ids[column])}"
-            raise error("bad-cell", f"{name} is not finite in {cell}", "Fill in every cell.", span)
+    if checked and not all(
+        by_runs(lambda run: np.isfinite(array[run]).all(), len(array), len(array), 1 << 21)
+    ):
+        row = next(row for row in range(len(array)) if not np.isfinite(array[row]).all())
+        cell = f"row {quote(sites.ids[row])}, column {quote(sites.ids[np.isfinite(array[row]).argmin()])}"
+        raise error("bad-cell", f"{name} is not finite in {cell}", "Fill in every cell.", span)
     return array if array.dtype in (np.float32, np.float64) else array.astype(float)
 
 

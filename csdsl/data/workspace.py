@@ -123,13 +123,13 @@ class Workspace(Store):
 
         return self._once(("history", structure(source)), read) if isinstance(source, Expr) else read()
 
-    def matrix(self, source: Expr) -> Floats:
-        """(sites, sites) and finite. It may be the user's own array: never write to it."""
+    def matrix(self, source: Expr, checked: bool = True) -> Floats:
+        """(sites, sites), and finite if `checked`. It may be the user's own array: never write to it."""
         if isinstance(source, Call) and source.name == "matrix":
             (source,) = source.arguments.values()
         given, name, span = self._source(source)
         if (array := matrix.as_array(given, name, span)) is not None:
-            return matrix.from_array(array, self.sites, name, span)
+            return matrix.from_array(array, self.sites, name, span, checked)
         return matrix.from_table(self.table(source), self.sites)
 
     def network(self, call: Expr) -> Network:

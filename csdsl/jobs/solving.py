@@ -42,7 +42,7 @@ def describe(compiled: Compiled, route: Route, solved: Solved, watch: Stopwatch)
     for candidate, cost in zip(plan, limits.pricing.charges(np.array(plan, int)).tolist(), strict=True):
         offer, sensor, _ = candidates.find(candidate)
         owner = offer.roster.owners[offer.roster.owner_of[sensor]]
-        probes.append(results.Probe(**dict(candidates.name(candidate)), owner=owner, cost=_tidy(cost)))
+        probes.append(results.Probe(**vars(candidates.name(candidate)), owner=owner, cost=_tidy(cost)))
     cost = _tidy(limits.cost(solved.plan))
     value = estimate(compiled, solved.value, cost)
     watch.seconds |= solved.seconds

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.arrays import SCRATCH_ENTRIES, Floats, Ints, blocks, scratch
+from csdsl.arrays import Floats, Ints, blocks
 from csdsl.objectives.outcomes import reduced
 from csdsl.objectives.score_screen import CoarseScores, Screen
 from csdsl.objectives.score_tables import ScoreTable, for_each
-from csdsl.parallel import by_runs
+from csdsl.passes import SCRATCH_ENTRIES, by_runs, scratch
 from csdsl.phenomena.covariance import Covariance, Dense
 
 _SMALL = 1 << 19  # So few entries are read about as fast as they are screened.
@@ -51,7 +51,7 @@ class FullScores(ScoreTable):
             scores = self._run(run) if in_order else self._some(rows[run], room)
             if len(best) > 1:
                 return np.maximum(scores, best[:, None]) @ weights
-            return (scores if all_rise else np.maximum(scores, best, out=room))[None] @ weights
+            return (scores if all_rise else np.maximum(scores, best[0], out=room)).dot(weights)[None]
 
         raised = np.concatenate(by_runs(sums, len(rows), best.size, SCRATCH_ENTRIES), axis=1)
         return reduced(raised - (best @ weights)[:, None], averaged)
@@ -66,18 +66,24 @@ class FullScores(ScoreTable):
     def highest(self) -> Floats:
         return self._range[1]
 
+    def finite(self) -> bool:
+        return bool(np.isfinite(np.append(*self._range)).all())
+
     def sparse(self) -> csr_array:
         return csr_array(self.kernel.dense())
 
     @cached_property
     def _range(self) -> tuple[float, Floats]:
-        """The lowest score of all, and each target's highest."""
+        """The lowest score or 0, and each target's highest or 0. A score that is not finite shows in them."""
 
         def ends(run: slice) -> tuple[float, Floats]:
-            return (scores := self._run(run)).min(), scores.max(axis=0)
+            scores = self._run(run)
+            # Read as whole numbers, floats keep their order unless one is negative, and that one then wins.
+            highest = scores.view(np.uint64).max(axis=0).view(float)
+            return (scores.min(), scores.max(axis=0)) if np.signbit(highest).any() else (0.0, highest)
 
-        lows, highs = zip(*by_runs(ends, self.rows, self.rows, max(1 << 19, self.entries >> 8)), strict=True)
-        return min(lows), np.max(highs, axis=0, initial=0)
+        lows, highs = zip(*by_runs(ends, self.rows, self.rows, max(1 << 20, self.entries >> 8)), strict=True)
+        return float(np.min(lows)), np.max(highs, axis=0, initial=0)
 
     @cached_property
     def _coarse(self) -> CoarseScores:

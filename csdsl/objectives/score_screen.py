@@ -5,8 +5,8 @@ A probe changes few targets, so following those reads a small part of a table a 
 
 import numpy as np
 
-from csdsl.arrays import SCRATCH_ENTRIES, Floats, blocks, scratch
-from csdsl.parallel import by_runs
+from csdsl.arrays import Floats, blocks
+from csdsl.passes import SCRATCH_ENTRIES, by_runs, scratch
 
 _STEPS = np.iinfo(np.uint16).max
 _RUN = 64  # targets at a time
@@ -51,13 +51,15 @@ class Screen:
         # Between the two cuts the excess changes one for one with the score.
         for run in blocks(len(changed), len(self.sums), min(_RUN * len(self.sums), SCRATCH_ENTRIES)):
             steps = self.table.take(changed[run], axis=0)
-            edges = np.empty_like(steps)  # NumPy compares two arrays ten times as fast as one with a number.
+            # NumPy compares two arrays ten times as fast as an array with a number.
+            edges = scratch(*steps.shape, dtype=np.uint16)
             edges[:] = low[run, None]
             np.maximum(steps, edges, out=steps)
             steps -= edges
             edges[:] = widths[run, None]
+            np.minimum(steps, edges, out=steps)
             single = scratch(*steps.shape, dtype=np.float32)
-            single[:] = np.minimum(steps, edges, out=steps)
+            single[:] = steps
             self.sums += signed[run] @ single
         self.slack += _ROUNDING * float(widths @ worths)
         return self.unit * (self.sums + (self.slack + (room - levels) @ self.worths))

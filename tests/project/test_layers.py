@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).resolve().parents[2] / "csdsl"
 ROWS = [
     "diagnostics progress arrays grammar models",
     "problem parallel memory",
-    "highs",
+    "highs passes",
     "catalog",
     "syntax",
     "ir results",

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from csdsl import CsdslError
 from csdsl.objectives import score_full
 from csdsl.objectives.score_full import FullScores
 from csdsl.phenomena.covariance import Dense
@@ -103,3 +104,14 @@ def test_taking_probes_out_one_by_one_leaves_the_plain_value(monkeypatch, tabled
         assert state.gains(np.arange(60)) == pytest.approx(
             np.maximum(matrix - best, 0).mean(axis=1), abs=1e-12
         )
+
+
+@pytest.mark.parametrize("cell", [np.nan, -np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("others", [0.5, -0.5])
+def test_a_score_that_is_not_finite_is_named(cell, others):
+    matrix = np.full((1100, 1100), others)
+    matrix[1090, 7] = cell
+    body = """sensors s { availability = fixed(area) }
+        maximize facility_location(matrix(given)); subject to { count <= 3 }"""
+    with pytest.raises(CsdslError, match='not finite in row "1090", column "7"'):
+        model(body, spots={"id": range(1100)}, given=matrix).solve()

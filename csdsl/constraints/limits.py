@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -73,7 +74,7 @@ class RuleLimits:
         return RuleLimits([*self.rules, rule], self.pricing, self.spacings)
 
     def allowed(self, plan: Plan) -> Bools:
-        chosen, allowed = np.array(plan, int), self.usable.copy()
+        chosen, allowed = _indices(plan), self.usable.copy()
         allowed[chosen] = False
         if len(plan) >= self._tightest:
             full = (self.counts.usage(chosen) >= self.counts.upper) & (self.counts.upper > 0)
@@ -87,19 +88,19 @@ class RuleLimits:
         return allowed
 
     def closing(self, plan: Plan) -> Bools:
-        lacking = self.counts.lower - self.counts.usage(np.array(plan, int))
+        lacking = self.counts.lower - self.counts.usage(_indices(plan))
         if (lacking > 1).any():
             return np.zeros(self.size, bool)
         return self._helping(plan) == (lacking > 0).sum()
 
     def prices(self, plan: Plan) -> Floats:
-        return self.pricing.next(np.array(plan, int))
+        return self.pricing.next(_indices(plan))
 
     def cost(self, plan: Plan) -> float:
-        return float(self.pricing.charges(np.array(plan, int)).sum())
+        return float(self.pricing.charges(_indices(plan)).sum())
 
     def feasible(self, plan: Plan) -> bool:
-        chosen = np.array(plan, int)
+        chosen = _indices(plan)
         counts = self.counts.usage(chosen)
         return bool(
             len(set(plan)) == len(plan)
@@ -130,7 +131,7 @@ class RuleLimits:
 
     def _helping(self, plan: Plan) -> Ints:
         """How many unmet minimums each candidate counts towards."""
-        unmet = self.counts.usage(np.array(plan, int)) < self.counts.lower
+        unmet = self.counts.usage(_indices(plan)) < self.counts.lower
         return np.bincount(self.counts.within(unmet)[1], minlength=self.size)
 
     def completion(self, plan: Plan, weights: Floats | None = None, reserve: Plan = ()) -> Plan | None:
@@ -145,7 +146,7 @@ class RuleLimits:
                     True
                 )
         program = build_program(self.counts, self.budgets, self.pricing, usable, self.spacings)
-        highs, chosen = Highs(program), np.array(plan, int)
+        highs, chosen = Highs(program), _indices(plan)
         taken = csr_array((np.ones(len(plan)), chosen, [0, len(plan)]), (1, len(program.top)))
         highs.add_rows(taken, np.array([len(plan)], float), np.array([np.inf]))
         if weights is None:
@@ -168,7 +169,7 @@ class RuleLimits:
 
     def left(self, plan: Plan) -> Floats:
         """Of each budget."""
-        chosen = np.array(plan, int)
+        chosen = _indices(plan)
         return self.budgets.upper - self.budgets.usage(chosen, self.pricing.charges(chosen))
 
     def _most(self) -> int:
@@ -187,3 +188,11 @@ class RuleLimits:
                 inside = np.searchsorted(np.cumsum(ascending), rule.upper.sum() * (1 + 1e-9), side="right")
             most = min(most, int(inside + outside.sum()))
         return most
+
+
+@lru_cache(maxsize=2)
+def _indices(plan: Plan) -> Ints:
+    """A step of the search asks several things of one plan."""
+    indices = np.array(plan, int)
+    indices.flags.writeable = False
+    return indices

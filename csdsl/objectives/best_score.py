@@ -17,6 +17,7 @@ from csdsl.objectives.score_tables import ScoreTable
 from csdsl.problem import BestOf, Bound, Sampling, Screened
 
 _LINEAR_ENTRIES = 5_000_000
+_FEW_ROWS = 8
 _COLUMN_COST = 3  # of reading an entry by column, against by row
 
 
@@ -163,7 +164,11 @@ class _Excess:
 
     def over(self, best: Floats, rows: Ints) -> Floats:
         table, share = self.table, len(rows) / self.table.rows
-        if self.known and _COLUMN_COST * np.count_nonzero(best != self.known[0]) <= share * len(best):
+        if (
+            len(rows) > _FEW_ROWS
+            and self.known
+            and _COLUMN_COST * np.count_nonzero(best != self.known[0]) <= share * len(best)
+        ):
             self.known = best, self.known[1] + self._shift(self.known[0], best)
         elif share > 0.5:
             self.known = best, table.excess(np.arange(table.rows), best[None], self.weights, True)[0]

@@ -13,6 +13,7 @@ Score = Callable[[Floats, Ints], Floats]
 TIE = 1e-9
 _CLOSE = 2e-4
 _FEW = 8
+_WORTH_SCREENING = 64
 _LOWEST = np.finfo(float).min
 _FIRST_BATCH, _SECOND_BATCH = 8, 32  # and then twice the last
 
@@ -21,7 +22,7 @@ class Picker:
     def __init__(self, state: State, size: int, lazy: bool, ceilings: Floats | None = None) -> None:
         """`ceilings` are the gains at some subset of the state's plan."""
         self.state, self.lazy = state, lazy
-        self.gains = np.full(size, np.nan) if ceilings is None else ceilings.copy()
+        self.gains = np.full(size, np.nan) if ceilings is None else ceilings.astype(float)
         self.fresh = np.zeros(size, bool)
 
     def add(self, candidate: int) -> None:
@@ -35,52 +36,62 @@ class Picker:
 
     def best(self, score: Score, among: Bools) -> int | None:
         """Ties go to the larger gain, then to the earlier candidate."""
-        candidates: Ints = among.nonzero()[0]
-        if not self.lazy:
-            self.refresh(candidates)
-        elif np.isnan(self.gains.sum()):
-            self.refresh(np.flatnonzero(np.isnan(self.gains) & among))
-        scores = score(self.gains[candidates], candidates).astype(float, copy=False)
-        if self.lazy:
-            self._renew(score, candidates, scores)
-        if not (top := scores.max(initial=-np.inf)) > -np.inf:
-            return None
-        close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if top < np.inf and not self.lazy else ()
+        candidates = among.nonzero()[0]
+        leaders = self._lazily(score, candidates) if self.lazy else self._eagerly(score, candidates)
+        if len(leaders) > 1:
+            leaders = leaders[self.gains[leaders] >= _near(self.gains[leaders].max())]
+        return int(leaders[0]) if len(leaders) else None
+
+    def _eagerly(self, score: Score, candidates: Ints) -> Ints:
+        self.refresh(candidates)
+        top = (scores := score(self.gains[candidates], candidates)).max(initial=-np.inf)
+        close = np.flatnonzero(scores >= top - _CLOSE * abs(top)) if math.isfinite(top) else ()
         if 1 < len(close) <= _FEW:
             # Asked about a few, a state may answer more exactly.
             self.gains[candidates[close]] = self.state.gains(candidates[close])
             candidates = candidates[close]
             top = (scores := score(self.gains[candidates], candidates)).max()
-        leaders = candidates[scores >= _near(top)]
-        if len(leaders) > 1:
-            leaders = leaders[self.gains[leaders] >= _near(self.gains[leaders].max())]
-        return int(leaders[0])
+        return candidates[scores >= _near(top)]
 
-    def _renew(self, score: Score, candidates: Ints, scores: Floats) -> None:
+    def _lazily(self, score: Score, candidates: Ints) -> Ints:
         """Stale scores are too high, so they are renewed from the top until none could still win."""
-        batch, stale, screened = _FIRST_BATCH, ~self.fresh[candidates], False
-        floor = scores[~stale].max(initial=-np.inf)
-        while len(rivals := (stale & (scores >= max(_near(floor), _LOWEST))).nonzero()[0]):
-            if len(rivals) > batch > _FIRST_BATCH and not screened:
-                screened, those = True, candidates[rivals]
-                if self._screen(those):
-                    batch, scores[rivals] = _FIRST_BATCH, score(self.gains[those], those)
+        if math.isnan((gains := self.gains[candidates]).min(initial=0)):
+            self.refresh(candidates[np.isnan(gains)])
+            gains = self.gains[candidates]
+        scores = score(gains, candidates)
+        places, batch, screened = _top(scores, _FIRST_BATCH), _SECOND_BATCH, False
+        floor = self._renew(score, candidates, scores, places[scores[places] > -np.inf])
+        while True:
+            alive = (scores >= _near(floor)).nonzero()[0]
+            if not len(rivals := alive[~self.fresh[candidates[alive]]]):
+                return candidates[alive]
+            if len(rivals) > _WORTH_SCREENING and not screened:
+                screened = True
+                if self._screen(candidates):
+                    batch, scores = _FIRST_BATCH, score(self.gains[candidates], candidates)
                     continue
-            if len(rivals) > batch:
-                rivals = rivals[scores[rivals].argpartition(-batch)[-batch:]]
-            renewed = candidates[rivals]
-            self.gains[renewed] = gains = self.state.gains(renewed)
-            self.fresh[renewed], stale[rivals] = True, False
-            scores[rivals] = renewed_scores = score(gains, renewed)
-            batch, floor = max(_SECOND_BATCH, 2 * batch), max(floor, float(renewed_scores.max()))
+            floor = max(floor, self._renew(score, candidates, scores, rivals[_top(scores[rivals], batch)]))
+            batch = max(_SECOND_BATCH, 2 * batch)
 
-    def _screen(self, stale: Ints) -> bool:
-        """Lower these gains to the state's cheap bounds, if it has any."""
+    def _renew(self, score: Score, candidates: Ints, scores: Floats, places: Ints) -> float:
+        """Gives the best of the true scores at these places."""
+        self.refresh(those := candidates[places])
+        scores[places] = renewed = score(self.gains[those], those)
+        return float(renewed.max(initial=-np.inf))
+
+    def _screen(self, candidates: Ints) -> bool:
+        """Lower the stale gains to the state's cheap bounds, if it has any."""
+        stale = candidates[~self.fresh[candidates]]
         if not isinstance(self.state, Screened) or (ceilings := self.state.ceilings(stale)) is None:
             return False
         self.gains[stale] = np.minimum(self.gains[stale], ceilings)
         return True
 
 
+def _top(scores: Floats, most: int) -> Ints:
+    return np.arange(len(scores)) if len(scores) <= most else scores.argpartition(-most)[-most:]
+
+
 def _near(top: float) -> float:
-    return top - TIE * abs(top) if math.isfinite(top) else top
+    """The least score that ties with `top`. What is ruled out ties with nothing."""
+    return top - TIE * abs(top) if math.isfinite(top) else max(top, _LOWEST)

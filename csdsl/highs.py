@@ -1,5 +1,6 @@
 """Linear and mixed-integer programs on HiGHS."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,15 @@ from csdsl.problem import Program
 
 # Presolve takes time in the square of the longest row, and a count holds every variable.
 _PRESOLVED = 3_000
+# These steps mostly serve a proof. Without them a short search finds about as good plans in under half the time.
+_NO_PROOF = {
+    "mip_pscost_minreliable": 0,
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_heuristic_run_feasibility_jump": False,
+}
 _DROPPED = 1e-9  # HiGHS ignores entries up to this size
 
 
@@ -60,6 +70,10 @@ class Highs:
         zeros = np.zeros(len(variables))
         self.highs.changeColsBounds(len(variables), variables, zeros, zeros)
 
+    def hurry(self) -> None:
+        """From here on whole solutions matter, and their bounds do not."""
+        self._set(_NO_PROOF)
+
     def relaxed(self, weights: Floats) -> Solution:
         """The bound is recomputed from the prices, so it holds whatever the solver's tolerances."""
         weights, scale = self._aim(weights)
@@ -80,14 +94,14 @@ class Highs:
         _, scale = self._aim(weights)
         kinds = np.full(integers, int(self.api.HighsVarType.kInteger), np.uint8)
         self.highs.changeColsIntegrality(integers, np.arange(integers), kinds)
-        options = {
-            "mip_max_nodes": nodes,
-            "mip_rel_gap": gap,
-            "mip_abs_gap": 0.0,
-            "mip_feasibility_tolerance": 1e-9,
-        }
-        for name, value in options.items():
-            self.highs.setOptionValue(name, value)
+        self._set(
+            {
+                "mip_max_nodes": nodes,
+                "mip_rel_gap": gap,
+                "mip_abs_gap": 0.0,
+                "mip_feasibility_tolerance": 1e-9,
+            }
+        )
         if start is not None:
             self.highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
         self.highs.solve()
@@ -97,6 +111,10 @@ class Highs:
         found = info.primal_solution_status == self.api.SolutionStatus.kSolutionStatusFeasible
         x = np.array(self.highs.getSolution().col_value) if found else None
         return Solution(x, info.mip_dual_bound * scale, info.mip_node_count)
+
+    def _set(self, options: Mapping[str, object]) -> None:
+        for name, value in options.items():
+            self.highs.setOptionValue(name, value)
 
     def _aim(self, weights: Floats) -> tuple[Floats, float]:
         scale = float(np.abs(weights).max(initial=0)) or 1.0

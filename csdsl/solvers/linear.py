@@ -63,9 +63,11 @@ class Cuts:
         self.cut(self.indicator(plan), None)
         for _ in range(_ROUNDS):
             solution = self.highs.relaxed(self.weights)
-            if solution.x is None or not self.cut(solution.x, solution.x[self.integers :]):
+            before, self.fractions = self.fractions, solution.x
+            # A cut that is broken by less than HiGHS's tolerance moves nothing, and would be added for ever.
+            stuck = before is not None and solution.x is not None and np.array_equal(before, solution.x)
+            if solution.x is None or stuck or not self.cut(solution.x, solution.x[self.integers :]):
                 break
-        self.fractions = solution.x
         return self.offset + solution.bound
 
     def solve(self, greedy: Greedy, best: Found, bound: float, nodes: int, gap: float) -> tuple[Found, float]:
@@ -130,5 +132,6 @@ def relax(
     if rounded and cheap and not problem.objective.samplers and cuts.fractions is not None:
         unused = cuts.fractions[: problem.limits.size] + cuts.indicator(plan) < 1e-6
         cuts.highs.switch_off(np.flatnonzero(unused))
+        cuts.highs.hurry()
         plan = cuts.solve(greedy, greedy.exactly(plan), bound, _ROUNDING_NODES, 1e-6)[0].plan
     return plan, bound

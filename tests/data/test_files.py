@@ -101,7 +101,7 @@ def test_a_ragged_row_is_named(build, rows):
         ("id,x,y\n", "bad-file", "no rows"),
         ('id,x\n"a,1\nb,2\n', "bad-file", "s.csv"),
         ("id,flow\na,1\nb,2\nTotal,3\n", "bad-file", "totals"),
-        (gzip.compress(CLEAN.encode())[:-12], "bad-file", "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "bad-file", "damaged"),
         (b"PAR1 but no more", "bad-file", "Parquet"),
         (bytes(range(256)), "bad-file", "encoding"),
         ("a,47.6081,-122.3352\nb,47.7,-122.4\n", "ambiguous", "header: 0"),
@@ -167,7 +167,7 @@ def test_a_missing_extra_is_named(build, monkeypatch, form, module):
         len(build(SITES, s=FORMS[form]).sites)
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"id\n" * 9000), zipped("id\n" * 9000)])
+@pytest.mark.parametrize("content", [gzip.compress(b"id\n" * 9000, mtime=0), zipped("id\n" * 9000)])
 def test_unpacked_size_is_limited(build, monkeypatch, content):
     monkeypatch.setattr(files, "MOST_BYTES", 10_000)
     with refused("past-limit"):

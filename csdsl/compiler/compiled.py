@@ -63,8 +63,7 @@ class Compiled:
             raise Infeasible(Diagnostic("infeasible", message, "Loosen one of these.", first, tuple(others)))
         target = None if self.goal.target is None else self.reported(self.goal.target)
         finding = self.finding
-        followed = not any(leaf.heuristic for leaf in self.term.leaves()) and not self.objective.inexact()
-        submodular = finding.verdict == "proved" and not finding.on_average and followed
+        submodular = finding.verdict == "proved" and not finding.on_average and not self.objective.inexact()
         return Problem(self.objective, self.limits, Aim(self.goal.cost_weight, target), submodular)
 
     def route(self, options: Options) -> Route:

@@ -45,7 +45,7 @@ def build_detection(context: Context, call: Call) -> Term:
         given += (firsts[offer.pool.name] + offer.sensors[working]).tolist() * workspace.clock.slots
     objective = Detection(detectors, belief, asks, reads, tuple(given))
     reason = "structure: responses are independent given the assets"
-    return Term(objective, call.span, always=reason, heuristic=objective.inexact())
+    return Term(objective, call.span, always=reason)
 
 
 def predict_belief(workspace: Workspace, phenomenon: Phenomenon, readings: object = None) -> pd.DataFrame:

@@ -99,10 +99,8 @@ def _within_reach(problem: Problem) -> None:
 
 def _obstacle(problem: Problem, structure: Structure, finding: Finding, solver: str) -> str | None:
     objective = problem.objective
-    heuristic = next(filter(None, (leaf.heuristic for leaf in finding.term.leaves())), None)
     reasons = (
         (solver == "random", "the plan is a random one"),
-        (heuristic, heuristic),
         (has_worst(objective), "no factor is known for `worst`"),
         (not objective.monotone, "the objective is not monotone"),
         (finding.verdict != "proved", "a factor needs proof of submodularity"),

@@ -26,7 +26,6 @@ class Term:
     span: Span
     parts: list[Term] = field(default_factory=list)
     always: str | None = None  # why it is submodular on any data
-    heuristic: str | None = None  # why the search does not follow its gains
     baseline: float = 0.0  # the impact with no sensor
     minimized: bool = False
     call: Call | None = None

@@ -59,9 +59,8 @@ class RuleLimits:
         )
         self.budgeted = np.diff(self.budgets.rows_of.indptr) > 0
         self.has_minimums = bool((counts.lower > 0).any())
-        self._tightest = counts.upper.min(
-            where=counts.upper > 0, initial=np.inf
-        )  # no shorter plan fills a count
+        # No shorter plan fills a count.
+        self._tightest = counts.upper.min(where=counts.upper > 0, initial=np.inf)
         self.usable = np.ones(self.size, bool)
         self.usable[counts.within(counts.upper < 1)[1]] = False
         self.usable = self.allowed(())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from csdsl import results
+from csdsl.audit.pay import tidy
 from csdsl.audit.validate import validate
 from csdsl.compiler.compiled import Compiled
 from csdsl.compiler.route import Route
@@ -42,8 +43,8 @@ def describe(compiled: Compiled, route: Route, solved: Solved, watch: Stopwatch)
     for candidate, cost in zip(plan, limits.pricing.charges(np.array(plan, int)).tolist(), strict=True):
         offer, sensor, _ = candidates.find(candidate)
         owner = offer.roster.owners[offer.roster.owner_of[sensor]]
-        probes.append(results.Probe(**vars(candidates.name(candidate)), owner=owner, cost=_tidy(cost)))
-    cost = _tidy(limits.cost(solved.plan))
+        probes.append(results.Probe(**vars(candidates.name(candidate)), owner=owner, cost=tidy(cost)))
+    cost = tidy(limits.cost(solved.plan))
     value = estimate(compiled, solved.value, cost)
     watch.seconds |= solved.seconds
     with watch("evaluate"):
@@ -76,10 +77,6 @@ def estimate(compiled: Compiled, value: Value, cost: float) -> results.Estimate:
     spent = compiled.goal.cost_weight * cost
     middle, *ends = (compiled.reported(level - spent) for level in (value.estimate, value.low, value.high))
     return results.Estimate(estimate=middle, low=min(ends), high=max(ends), samples=value.samples)
-
-
-def _tidy(amount: float) -> float:
-    return float(f"{amount:.13g}")
 
 
 def _certificate(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -72,9 +73,10 @@ def tightest(
     """The bound that allows the best plan the least, and that amount."""
     best: tuple[float, Bound | None] = (np.inf, None)
     for bound in objective.bounds(plan, relaxation, thorough):
-        for option in (bound, Bound(objective.top, 0 * bound.weights, "range")):
-            if (level := option.constant + relaxation.maximize(option.weights)[0]) < best[0]:
-                best = (level, option)
+        if (level := bound.constant + relaxation.maximize(bound.weights)[0]) < best[0]:
+            best = (level, bound)
+        if objective.top < best[0]:
+            best = (objective.top, Bound(objective.top, 0 * bound.weights, "range"))
     return best
 
 
@@ -148,8 +150,8 @@ def saturated(objective: Objective, level: float) -> Objective:
     parts = [saturated(part, level) for part in objective.parts]
     if isinstance(objective, Worst):
         return Sum([Capped(part, level * objective.top) for part in parts], [1 / len(parts)] * len(parts))
-    other = object.__new__(type(objective))
-    other.__dict__ = objective.__dict__ | {"parts": parts}
+    other = copy.copy(objective)
+    other.parts = parts
     return other
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from csdsl.arrays import Ints, blocks
-from csdsl.objectives.posterior import Sight
+from csdsl.objectives.sight import Sight
 from csdsl.parallel import on_cores
 from csdsl.problem import Exchanges
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from csdsl.arrays import Floats, Ints
 from csdsl.objectives.outcomes import Measure, Outcomes, Summed, Tracker
-from csdsl.objectives.posterior import Posterior, Sight
+from csdsl.objectives.posterior import Posterior
+from csdsl.objectives.posterior_hasty import HastyPosterior
+from csdsl.objectives.sight import Sight
 from csdsl.objectives.steering import DENSE_SITES, Steerer, horizon, is_local, spatial, whole
 from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, LowRank
 from csdsl.problem import Bound, Sampling
@@ -63,17 +65,14 @@ class GaussianMeasure(Measure):
         return float(np.min(self.outcomes.noise[variances > 0] / variances[variances > 0], initial=1))
 
     def tracker(self, sampling: Sampling) -> Tracker:
-        hasty = self._single(sampling) or is_local(self.prior)
-
         def careful(place: int) -> Sight:
             return self.sights(sampling, careful=True)[place]
 
-        return Summed(
-            [
-                Posterior(sight, sampling.count, view.start, partial(careful, place) if hasty else None)
-                for place, (sight, view) in enumerate(zip(self.sights(sampling), self.views, strict=True))
-            ]
-        )
+        def posterior(place: int, sight: Sight) -> Posterior:
+            given = sight, sampling.count, self.views[place].start
+            return HastyPosterior(*given, partial(careful, place)) if sight.hasty else Posterior(*given)
+
+        return Summed([posterior(place, sight) for place, sight in enumerate(self.sights(sampling))])
 
     def _single(self, sampling: Sampling) -> bool:
         return self.robust and not sampling.precise and sampling.count * self.work > _LARGE_STATE

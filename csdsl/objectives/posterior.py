@@ -4,85 +4,29 @@ A reading changes C by u u', where u is a combination of the rows of K that were
 is three weighted sums of rows, every gain stays exact, and taking a reading back costs the same.
 """
 
-from __future__ import annotations
-
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.objectives.outcomes import Outcomes, reduced
-from csdsl.objectives.rows import DenseRows, Rows
-from csdsl.objectives.steering import Steering
+from csdsl.objectives.outcomes import reduced
+from csdsl.objectives.rows import Rows
+from csdsl.objectives.sight import Sight
 
-# The least noise variance that the search works with, as a share of the prior variance.
-EXACT_FLOOR = 1e-8
-_MERGED_FLOOR = 5e-3
-# With less than this many floors of variance left, a noise-free reading is all rounding.
-_SPENT = 10
-# In single precision, of the noise's share of a reading's spread. Kriging weights fade fast with distance.
-_NEGLIGIBLE = 0.02
-# So few gains are worked out afresh where the running ones carry rounding.
-_CONFIRMED = 8
-_GUESSES, _BEYOND_CACHE = 2, 4_000
-# A running gain that is off by this share of the best one no longer steers.
-_DRIFT = 0.1
-
-
-@dataclass(frozen=True)
-class Sight:
-    """The outcomes as one view sees them."""
-
-    steering: Steering
-    columns: Ints  # outcomes x width, -1 last
-    noise: Floats
-    spent: Floats | None
-    closeness: Floats | None
-    negligible: float  # a row whose weight is below this share of the largest is left out
-    counts: Ints
-    bundles: Ints  # each outcome's place among those of several readings
-
-    @classmethod
-    def of(cls, outcomes: Outcomes, steering: Steering, variances: Floats, hasty: bool) -> Sight:
-        columns = np.where(outcomes.readings >= 0, steering.columns[outcomes.readings], -1)
-        counts = (columns >= 0).sum(axis=1)
-        columns = -np.sort(-columns, axis=1)[:, : max(1, counts.max(initial=0))]
-        first, merged = outcomes.readings[:, 0], steering.closeness is not None
-        floor = np.maximum((_MERGED_FLOOR if merged else EXACT_FLOOR) * variances[first], 1e-30)
-        noise, dtype = np.maximum(outcomes.noise, floor), steering.prior.diagonal.dtype if hasty else float
-        delicate = not merged and bool((outcomes.noise < _SPENT * floor).any())
-        return cls(
-            steering,
-            columns,
-            noise=noise.astype(dtype),
-            spent=_SPENT * floor if delicate else None,
-            closeness=None if steering.closeness is None else steering.closeness[first],
-            negligible=_NEGLIGIBLE
-            * float(np.sqrt(np.min(noise / np.maximum(variances[first], noise))))
-            * hasty,
-            counts=counts,
-            bundles=np.cumsum(counts > 1) - 1,
-        )
+FEW = 8  # So few gains are worked out singly.
 
 
 class Posterior:
     """Tracks variance removed where the steering has a demand, and otherwise bits gained."""
 
-    def __init__(
-        self, sight: Sight, scenarios: int, start: float, careful: Callable[[], Sight] | None = None
-    ) -> None:
-        """`careful` gives a sight without shortcuts, for when their errors come to rival the gains."""
-        self.start, self.careful = start, careful
+    def __init__(self, sight: Sight, scenarios: int, start: float) -> None:
+        self.start = start
         self._restart(sight, scenarios)
 
     def _restart(self, sight: Sight, scenarios: int) -> None:
         self.sight, self.values = sight, np.full(scenarios, self.start)
-        self.added: list[tuple[int, Ints]] = []
-        self.drifted = False
         self.keys: list[int] = []
-        self.growing = True
         self.points = np.zeros((scenarios, 0), int)
         self.noise = np.zeros((scenarios, 0), sight.noise.dtype)
         # Of K + noise at the points; 0 where nothing was read.
@@ -101,10 +45,7 @@ class Posterior:
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         sight = self.sight
-        everything = averaged and 4 * len(outcomes) > len(sight.counts) > _CONFIRMED
-        if sight.steering.rounded and len(outcomes) <= _CONFIRMED and not len(self.members):
-            rows, spreads = self._rows(outcomes)
-            return (np.square(rows) @ sight.steering.demand / spreads)[None]
+        everything = averaged and 4 * len(outcomes) > len(sight.counts) > FEW
         if everything and self._averages is None:
             self._averages = self._gains(np.arange(len(sight.counts)), averaged)
         if averaged and self._averages is not None:
@@ -149,20 +90,12 @@ class Posterior:
         for columns in np.where(landed[:, None] >= 0, self.sight.columns[landed], -1).T:
             if (columns >= 0).any():
                 self._read(key, columns, landed)
-        if self.careful:
-            self.added = added = [*self.added, (key, landed)]
-            if self.drifted:
-                sight, self.careful = self.careful(), None
-                self._restart(sight, len(landed))
-                for earlier in added:
-                    self.add(*earlier)
 
-    def _read(self, key: int, columns: Ints, landed: Ints) -> None:
+    def _read(self, key: int, columns: Ints, landed: Ints) -> Bools:
+        """Gives the scenarios in which something was read."""
         read, noise = columns >= 0, self.sight.noise[landed]
         # Where nothing is read, any point that is in use will do: its weight is 0.
         new = np.where(read, columns, columns.max())
-        if self.growing and self.sight.steering.rounded and self.diagonals[0].size > _BEYOND_CACHE:
-            self._look_ahead(landed)
         kriging, variance = self._krige(new)
         spread = variance + noise
         if self.sight.spent is not None:
@@ -170,13 +103,11 @@ class Posterior:
         weights = np.column_stack([-kriging, np.ones_like(spread)]) * (read / np.sqrt(spread))[:, None]
         self.keys = [*self.keys, key]
         self.points, self.noise = np.column_stack([self.points, new]), np.column_stack([self.noise, noise])
-        diagonals, values = self.diagonals, self.values
         self._change(weights, 1, bits=read * np.log2(spread / noise) / 2)
-        if self.careful:
-            self.drifted |= _drifted(diagonals, new, noise, read, self.values - values)
         inverse = np.einsum("si,sj->sij", weights, weights)
         inverse[:, :-1, :-1] += self.inverse
         self.inverse = inverse
+        return read
 
     def _krige(self, columns: Ints) -> tuple[Floats, Floats]:
         """The weights that estimate each scenario's column from its readings, and the variance left."""
@@ -185,32 +116,8 @@ class Posterior:
         kriging = (self.inverse @ crossed[:, :, None])[:, :, 0]
         return kriging, np.maximum(prior.diagonal[columns] - (kriging * crossed).sum(axis=1), 0)
 
-    def _rows(self, outcomes: Ints) -> tuple[Floats, Floats]:
-        """In one scenario, these outcomes' rows of C straight from those of K, and their readings' variances."""
-        columns = self.sight.columns[outcomes, 0]
-        kriging, variance = self._krige(columns)
-        points = np.column_stack([np.repeat(self.points, len(columns), axis=0), columns])
-        rows = self.sight.steering.prior.mix(points, np.column_stack([-kriging, np.ones(len(columns))]))
-        return rows, variance + self.sight.noise[outcomes]
-
-    def _look_ahead(self, landed: Ints) -> None:
-        """A row of K D K costs a pass over the whole matrix, so the likely next picks share that pass."""
-        echo, columns = self.sight.steering.echo, self.sight.columns[:, 0]
-        assert isinstance(echo, DenseRows)
-        if self._averages is None or echo.places[columns[landed[0]]] >= 0:
-            return
-        hopes, wanted = self._averages[0].copy(), [int(landed[0])]
-        spreads = np.sqrt(np.maximum(self.diagonals[0][0, columns], 0) + self.sight.noise)
-        # Only a search that follows the largest gain can be foreseen.
-        for _ in range(_GUESSES if hopes[wanted[0]] > 0.99 * hopes.max() else 0):
-            row, spread = self._rows(np.array(wanted[-1:]))
-            hopes *= np.maximum(1 - 2 * np.abs(row[0, columns]) / (spreads * np.sqrt(spread)), 0)
-            wanted.append(int(hopes.argmax()))
-        echo.locate(columns[wanted])
-
-    def without(self, key: int) -> Posterior:
+    def without(self, key: int) -> Self:
         other = copy.copy(self)
-        other.growing, other.careful = False, None
         while key in other.keys:
             other._unread(other.keys.index(key))
         return other
@@ -267,19 +174,3 @@ class Posterior:
             change += old
         self.diagonals, self._averages = changes, None
         self.values = self.values + sign * gained
-
-
-def _drifted(diagonals: list[Floats], columns: Ints, noise: Floats, read: Bools, gained: Floats) -> bool:
-    """Whether a reading gained far from what the diagonals foretold, as once a smooth field is nearly known."""
-
-    def foretold(rows: Ints, columns: Ints | slice) -> Floats:
-        spread = np.maximum(diagonals[0][rows, columns], 0) + noise[rows]
-        return diagonals[1][rows, columns] / spread if diagonals[1:] else np.log2(spread / noise[rows]) / 2
-
-    rows = np.flatnonzero(read)
-    error = np.abs(foretold(rows, columns[rows]) - gained[rows]).sum()
-    return bool(
-        len(rows)
-        and error > _DRIFT * gained.sum()
-        and error > _DRIFT * len(rows) * foretold(rows[0], slice(None)).max()
-    )

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from csdsl.arrays import Floats, Ints, blocks
+from csdsl.arrays import Floats, Ints
 from csdsl.objectives import local
 from csdsl.objectives.rows import CorrectedRows, DenseRows, KroneckerRows, LaggedRows, Rows
 from csdsl.objectives.triangle import Triangle
-from csdsl.parallel import on_cores
+from csdsl.phenomena.algebra import LARGEST, settled
 from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, Kronecker, LowRank
 from csdsl.phenomena.stationary import Stationary
 
-DENSE_SITES = 12_000
+DENSE_SITES = LARGEST
 _TABLED_SITES = 3_000
 # A slot's view lets go of readings whose correlation with it is below this.
 _FADED = 0.05
@@ -47,13 +47,7 @@ def tabled(covariance: Covariance) -> Covariance:
         return Conditioned(tabled(covariance.prior), covariance.removed.factor)
     if isinstance(covariance, Kronecker):
         return Kronecker(covariance.temporal, tabled(covariance.spatial))
-    if isinstance(covariance, Dense | LowRank) or covariance.size > _TABLED_SITES:
-        return covariance
-    runs = blocks(covariance.size, covariance.size)
-    return Dense(
-        np.vstack(on_cores(lambda run: covariance.rows(np.arange(run.start, run.stop)), runs)),
-        covariance.proof,
-    )
+    return covariance if isinstance(covariance, Dense | LowRank) else settled(covariance, _TABLED_SITES)
 
 
 def is_local(covariance: Covariance) -> bool:
@@ -158,15 +152,9 @@ def _low_rank_rows(covariance: LowRank, demand: Floats, diagonal: Floats) -> tup
     scaled, own = factor * np.sqrt(demand), nugget * demand
     inner = (scaled @ scaled.T) @ factor
     energy = np.einsum("ij,ij->j", inner, factor) + own * (2 * diagonal - nugget)
-    prior = DenseRows(partial(_low_rank, factor, factor, nugget), diagonal)
+    prior = DenseRows(LowRank(factor, nugget).rows, diagonal)
     inner += factor * own
     return prior, DenseRows(partial(_low_rank_echo, inner, factor, own, prior), energy)
-
-
-def _low_rank(left: Floats, factor: Floats, nugget: Floats, points: Ints) -> Floats:
-    rows = left[:, points].T @ factor
-    rows[np.arange(len(points)), points] += nugget[points]
-    return rows
 
 
 def _low_rank_echo(inner: Floats, factor: Floats, own: Floats, prior: DenseRows, points: Ints) -> Floats:

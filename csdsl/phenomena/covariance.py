@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from csdsl.arrays import Floats, Ints, blocks
+from csdsl.arrays import BLOCK_ENTRIES, Floats, Ints, blocks
+from csdsl.passes import by_runs
 
 # A reading's noise variance is at least this share of its point's variance; below it rounding decides.
 NOISE_FLOOR = 1e-10
@@ -50,7 +51,12 @@ class Covariance(ABC):
 
     def dense(self) -> Floats:
         """The whole matrix. Callers must not write to it."""
-        return self.rows(np.arange(self.size))
+        matrix = np.empty((self.size, self.size))
+        matrix[:1] = self.rows(np.arange(self.size)[:1])  # What it prepares once, it prepares on one thread.
+        by_runs(
+            lambda run: np.copyto(matrix[run], self.rows(np.r_[run])), self.size, self.size, BLOCK_ENTRIES
+        )
+        return matrix
 
     def floored(self, points: Ints, noise: Floats) -> Floats:
         """The noise variances at which readings of `points` are taken."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from csdsl.arrays import Floats, Ints
+from csdsl.arrays import Bools, Floats
 from csdsl.problem import Program
 
 # Presolve takes time in the square of the longest row, and a count holds every variable.
@@ -29,6 +29,7 @@ class Solution:
     x: Floats | None
     bound: float  # on the maximum; -inf when nothing is feasible
     nodes: int = 0
+    slopes: Floats | None = None  # of a relaxation: what more of each variable would gain, at its prices
 
 
 class Highs:
@@ -66,9 +67,10 @@ class Highs:
         self.matrix = vstack([self.matrix, matrix], format="csr")
         self.lower, self.upper = np.append(self.lower, lower), np.append(self.upper, upper)
 
-    def switch_off(self, variables: Ints) -> None:
-        zeros = np.zeros(len(variables))
-        self.highs.changeColsBounds(len(variables), variables, zeros, zeros)
+    def allow(self, first: Bools) -> None:
+        """Which of the first variables may be above 0."""
+        count = len(first)
+        self.highs.changeColsBounds(count, np.arange(count), np.zeros(count), self.top[:count] * first)
 
     def hurry(self) -> None:
         """From here on whole solutions matter, and their bounds do not."""
@@ -84,8 +86,9 @@ class Highs:
         prices = np.array(solution.row_dual) if solution.dual_valid else np.zeros(len(self.lower))
         sides = np.where(prices > 0, self.upper, self.lower)
         prices, sides = (np.where(np.isfinite(sides), values, 0) for values in (prices, sides))
-        bound = prices @ sides + np.maximum(weights - prices @ self.matrix, 0) @ self.top
-        return Solution(np.array(solution.col_value), float(bound * scale))
+        slopes = weights - prices @ self.matrix
+        bound = prices @ sides + np.maximum(slopes, 0) @ self.top
+        return Solution(np.array(solution.col_value), float(bound * scale), slopes=slopes * scale)
 
     def whole(
         self, weights: Floats, integers: int, nodes: int, gap: float, start: Floats | None = None

@@ -35,10 +35,8 @@ class FullScores(ScoreTable):
         if len(gone) > 1:
             return self.raised(floor, rest)
         # A kernel may round an entry otherwise in another batch.
-        lost, best = (
-            np.flatnonzero((self.kernel.rows(gone)[0] >= best[0] * (1 - 1e-9)) & (best[0] > floor)),
-            best.copy(),
-        )
+        served = (self.kernel.rows(gone)[0] >= best[0] * (1 - 1e-6)) & (best[0] > floor)
+        lost, best = np.flatnonzero(served), best.copy()
         best[0, lost] = np.maximum(floor[lost], self.kernel.block(rest[0], lost).max(axis=0, initial=0))
         return best
 

@@ -41,7 +41,7 @@ class Screen:
         """No row's excess over `best` is larger."""
         # A cut lies a whole step below its level. Where there is no room for that, the step is added at the end.
         levels = best * self.scales - 1
-        cuts = (room := np.maximum(levels, 0)).astype(np.uint16)
+        cuts, unmet = np.maximum(levels, 0).astype(np.uint16), np.maximum(-levels, 0)
         changed = ((cuts != self.cuts) & self.wanted).nonzero()[0]
         old, new, self.cuts = self.cuts[changed], cuts[changed], cuts
         low = np.minimum(old, new)
@@ -62,4 +62,4 @@ class Screen:
             single[:] = steps
             self.sums += signed[run] @ single
         self.slack += _ROUNDING * float(widths @ worths)
-        return self.unit * (self.sums + (self.slack + (room - levels) @ self.worths))
+        return self.unit * (self.sums + (self.slack + unmet @ self.worths))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array, hstack
 
 from csdsl.arrays import Floats
-from csdsl.highs import Highs
+from csdsl.highs import Highs, Solution
 from csdsl.problem import BestOf, Plan, Problem, Program
 from csdsl.progress import advance
 from csdsl.solvers.greedy import Found, Greedy
@@ -17,8 +17,6 @@ from csdsl.solvers.greedy import Found, Greedy
 _ROUNDS = 60
 _BROKEN = 1e-8
 _TOLERANCE = 1e-9
-_CHEAP_WORK = 15_000
-_ROUNDING_NODES = 20
 
 
 def telling_costs(problem: Problem, program: Program, known: Found) -> Floats:
@@ -50,7 +48,7 @@ class Cuts:
         unseen = _TOLERANCE + highest[highest < 10 * _TOLERANCE].sum()
         self.blur = _TOLERANCE * cost.max(initial=0) if aim.target is not None else unseen * self.scale
         self.offset = self.constant
-        self.fractions: Floats | None = None  # the relaxation's solution
+        self.relaxed = Solution(None, np.inf)
         if aim.target is not None:
             lacking = np.array([(aim.target - self.constant) / self.scale - unseen])
             self.highs.add_rows(
@@ -62,13 +60,13 @@ class Cuts:
         """The optimum of the linear relaxation, or a bound on it."""
         self.cut(self.indicator(plan), None)
         for _ in range(_ROUNDS):
-            solution = self.highs.relaxed(self.weights)
-            before, self.fractions = self.fractions, solution.x
+            before, self.relaxed = self.relaxed.x, self.highs.relaxed(self.weights)
             # A cut that is broken by less than HiGHS's tolerance moves nothing, and would be added for ever.
-            stuck = before is not None and solution.x is not None and np.array_equal(before, solution.x)
-            if solution.x is None or stuck or not self.cut(solution.x, solution.x[self.integers :]):
+            if (x := self.relaxed.x) is None or (before is not None and np.array_equal(before, x)):
                 break
-        return self.offset + solution.bound
+            if not self.cut(x, x[self.integers :]):
+                break
+        return self.offset + self.relaxed.bound
 
     def solve(self, greedy: Greedy, best: Found, bound: float, nodes: int, gap: float) -> tuple[Found, float]:
         """Whole solutions, cut off and solved again while they claim too much. Gives the best and a bound."""
@@ -113,25 +111,3 @@ class Cuts:
             rows.eliminate_zeros()
             self.highs.add_rows(rows, np.full(len(broken), -np.inf), levels[broken])
         return len(broken) > 0
-
-
-def relax(
-    problem: Problem, plan: Plan, value: float, thorough: bool, rounded: bool
-) -> tuple[Plan, float | None]:
-    """The linear relaxation's bound, where there is one and it is cheap.
-
-    If `rounded`, also the best plan among the probes that `plan` or the relaxation use. Swaps stall in
-    local optima that this gets out of.
-    """
-    cheap = problem.objective.work < _CHEAP_WORK
-    if not (cheap or thorough) or not (terms := problem.objective.linear()):
-        return plan, None
-    greedy = Greedy(problem)
-    cuts = Cuts(problem, terms, greedy.found(plan, value))
-    bound = cuts.tighten(plan)
-    if rounded and cheap and not problem.objective.samplers and cuts.fractions is not None:
-        unused = cuts.fractions[: problem.limits.size] + cuts.indicator(plan) < 1e-6
-        cuts.highs.switch_off(np.flatnonzero(unused))
-        cuts.highs.hurry()
-        plan = cuts.solve(greedy, greedy.exactly(plan), bound, _ROUNDING_NODES, 1e-6)[0].plan
-    return plan, bound

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 from typing import Literal
 
@@ -13,8 +14,8 @@ from csdsl.solvers.baseline import random_plan
 from csdsl.solvers.certificate import Ceiling, certify
 from csdsl.solvers.exact import solve_exactly
 from csdsl.solvers.greedy import Found, Greedy
-from csdsl.solvers.linear import relax
 from csdsl.solvers.polish import polish
+from csdsl.solvers.rounding import relax
 from csdsl.solvers.samples import value_sampling
 from csdsl.solvers.search import Recipe, Search
 
@@ -67,7 +68,8 @@ def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
             ceilings.append(ceiling)
     elif rounded or method.certify:
         with watch("polish" if rounded else "certify"):
-            improved, bound = relax(problem, plan, value.low, method.certify is True, rounded)
+            swaps = partial(_polished, problem, method) if rounded else None
+            improved, bound = relax(problem, plan, value.low, method.certify is True, swaps)
             ceilings += [Ceiling(bound, "linear relaxation")] if bound is not None and method.certify else []
     if improved != plan:
         plan, value = improved, evaluate(problem.objective, improved, method)
@@ -77,6 +79,10 @@ def solve(problem: Problem, relaxation: Relaxation, method: Method) -> Solved:
         with watch("certify"):
             ceilings += filter(None, [certify(problem, found, relaxation, thorough=method.certify is True)])
     return Solved(plan, value, _least(greedy, found, ceilings), watch.seconds)
+
+
+def _polished(problem: Problem, method: Method, plan: Plan) -> Plan:
+    return polish(Search(problem, method.search, method.recipe), plan)
 
 
 def _least(greedy: Greedy, found: Found, ceilings: list[Ceiling]) -> Ceiling | None:

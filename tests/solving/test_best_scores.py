@@ -1,7 +1,8 @@
-"""Facility location on tables large enough to be screened, against the plain formula."""
+"""Best-score objectives at sizes beyond enumeration, against the plain formula and a peer's optimum."""
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from csdsl import CsdslError
 from csdsl.objectives import score_full
@@ -115,3 +116,21 @@ def test_a_score_that_is_not_finite_is_named(cell, others):
         maximize facility_location(matrix(given)); subject to { count <= 3 }"""
     with pytest.raises(CsdslError, match='not finite in row "1090", column "7"'):
         model(body, spots={"id": range(1100)}, given=matrix).solve()
+
+
+def test_the_default_solver_nears_chamas_optimum_where_the_relaxation_alone_misleads():
+    """Made-up spills that drift east. Chama 0.3.0 on HiGHS proves 339.104."""
+    generator = np.random.default_rng(9585)
+    sites, sources = generator.random((500, 2)), generator.random((1000, 2))
+    undetected = generator.lognormal(7, 0.7, 1000)
+    scenario, sensor = np.nonzero(cdist(sources + np.array([0.1, 0]), sites) < 0.2)
+    impact = (undetected[:, None] * cdist(sources, sites) / 0.35)[scenario, sensor]
+    body = """sensors s { availability = fixed(area) }
+        minimize impact(harms, undetected: spills); subject to { count <= 20 }"""
+    plan = model(
+        body,
+        spots={"id": range(500)},
+        harms={"scenario": scenario, "sensor": sensor, "impact": impact},
+        spills={"scenario": range(1000), "impact": undetected},
+    ).solve()
+    assert plan.certificate.bound <= 339.104 <= plan.value.estimate <= 339.104 * 1.001

@@ -64,7 +64,12 @@ def test_fast_gains_are_exact_in_the_candidates_own_landing():
 
 
 @pytest.mark.parametrize("objective", ["information", "coverage", "facility", "impact"])
-def test_lazy_and_plain_greedy_pick_alike(objective):
+@pytest.mark.parametrize("as_if_large", [False, True])
+def test_lazy_and_plain_greedy_pick_alike(monkeypatch, objective, as_if_large):
+    if as_if_large:
+        monkeypatch.setattr("csdsl.objectives.score_full._SMALL", 0)
+        for name, value in (("_FIRST_BATCH", 1), ("_SECOND_BATCH", 2), ("_WORTH_SCREENING", 0)):
+            monkeypatch.setattr(f"csdsl.solvers.picker.{name}", value)
     for seed in range(25):
         compiled = Instance(seed, objective).model()._compiled
         if compiled.limits.completion(()) is not None:

@@ -63,8 +63,14 @@ class Picker:
         floor = self._renew(score, candidates, scores, places[scores[places] > -np.inf])
         while True:
             alive = (scores >= _near(floor)).nonzero()[0]
-            if not len(rivals := alive[~self.fresh[candidates[alive]]]):
+            if len(alive) == 1 and floor > -np.inf:
                 return candidates[alive]
+            # What was renewed for another score may lead by this one.
+            fresh = self.fresh[candidates[alive]]
+            floor = float(scores[alive[fresh]].max(initial=floor))
+            near = scores[alive] >= _near(floor)
+            if not len(rivals := alive[near & ~fresh]):
+                return candidates[alive[near]]
             if len(rivals) > _WORTH_SCREENING and not screened:
                 screened = True
                 if self._screen(candidates):

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from csdsl.objectives import local, steering
 from csdsl.problem import Sampling
+from csdsl.solvers.picker import Picker
 from csdsl.solvers.search import Recipe, Search
 from tests.solving.build import chosen, gaussian, matern, model, removed
 from tests.solving.instances import LEAVES, Instance
@@ -156,3 +158,14 @@ def test_annealing_raises_the_value_within_the_limits(limits):
     )
     plain, plan = built.solve(polish=False, certify=False), built.solve(certify=False)
     assert built.validate(plan).ok and plan.value.estimate > plain.value.estimate + 0.003
+
+
+def test_a_lazy_pick_is_the_best_whatever_was_renewed_before():
+    generator = np.random.default_rng(6)
+    for stale in [*range(20), 100, 200] * 5:
+        gains, prices = generator.random(200), generator.uniform(1, 3, 200)
+        ceilings = gains + 5 * (np.arange(200) < stale)
+        picker = Picker(SimpleNamespace(gains=gains.take), 200, lazy=True, ceilings=ceilings)
+        picker.refresh(np.arange(stale, 200))
+        best = picker.best(lambda gains, those, prices=prices: gains / prices[those], np.ones(200, bool))
+        assert best == np.argmax(gains / prices)

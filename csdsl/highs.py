@@ -12,8 +12,8 @@ from csdsl.problem import Program
 
 # Presolve takes time in the square of the longest row, and a count holds every variable.
 _PRESOLVED = 3_000
-# These steps mostly serve a proof. Without them a short search finds about as good plans in under half the time.
-_NO_PROOF = {
+# On programs of cuts these steps cost more than they save: without them a search takes a half to a third of the time.
+_LEAN = {
     "mip_pscost_minreliable": 0,
     "mip_allow_restart": False,
     "mip_allow_cut_separation_at_nodes": False,
@@ -72,9 +72,8 @@ class Highs:
         count = len(first)
         self.highs.changeColsBounds(count, np.arange(count), np.zeros(count), self.top[:count] * first)
 
-    def hurry(self) -> None:
-        """From here on whole solutions matter, and their bounds do not."""
-        self._set(_NO_PROOF)
+    def branch_plainly(self) -> None:
+        self._set(_LEAN)
 
     def relaxed(self, weights: Floats) -> Solution:
         """The bound is recomputed from the prices, so it holds whatever the solver's tolerances."""

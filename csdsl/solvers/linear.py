@@ -42,6 +42,7 @@ class Cuts:
         program, count = problem.limits.program(whole=True), scores.shape[0]
         self.integers, highest = len(program.top), self.scores.data[self.scores.indptr[:-1]]
         self.highs = Highs(program, extra=highest)
+        self.highs.branch_plainly()
         cost = telling_costs(problem, program, known)
         self.weights = np.append(-aim.cost_weight * cost, np.full(count, self.scale))
         # HiGHS may take scores this small for 0.

@@ -34,7 +34,6 @@ def _rounded(cuts: Cuts, greedy: Greedy, best: Found, bound: float, polish: Call
     assert cuts.relaxed.x is not None and cuts.relaxed.slopes is not None
     size = greedy.limits.size
     used, slopes = cuts.relaxed.x[:size] > 1e-6, cuts.relaxed.slopes[:size]
-    cuts.highs.hurry()
     for more in (0, _MORE):
         used[list(best.plan)] = True
         others = np.flatnonzero(greedy.limits.usable & ~used)

@@ -1,6 +1,7 @@
 """The linear relaxation as a bound, and as a guide out of the local optima in which swaps stall."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,18 @@ from csdsl.solvers.greedy import Found, Greedy
 from csdsl.solvers.linear import Cuts
 
 _CHEAP_WORK = 15_000
-_NODES, _GAP = 20, 1e-6
-# While this share of the bound is open, a try on few candidates that gained is followed by one on some more.
-_OPEN, _FEW, _MORE = 3e-4, 100, 48
+_FEW = 100  # After a first try among more candidates than this, a second one takes too long.
+
+
+class _Try(NamedTuple):
+    open: float  # it is made while more than this share of the bound is not reached
+    more: int  # candidates beyond those in use
+    nodes: int
+    gap: float
+
+
+_FIRST = _Try(1e-6, 0, 20, 1e-6)
+_SECOND = (_Try(1.2e-3, 300, 60, 2e-4), _Try(3e-4, 48, 20, 1e-6))
 
 
 def relax(
@@ -29,22 +39,26 @@ def relax(
     return plan, bound
 
 
-def _rounded(cuts: Cuts, greedy: Greedy, best: Found, bound: float, polish: Callable[[Plan], Plan]) -> Found:
-    """The best plan among the probes that `best` or the relaxation use, and then among those it nearly uses."""
+def _rounded(cuts: Cuts, greedy: Greedy, start: Found, bound: float, polish: Callable[[Plan], Plan]) -> Found:
+    """The best plan among the probes that `start` or the relaxation use; if that gains, among those it nearly uses."""
     assert cuts.relaxed.x is not None and cuts.relaxed.slopes is not None
-    size = greedy.limits.size
-    used, slopes = cuts.relaxed.x[:size] > 1e-6, cuts.relaxed.slopes[:size]
-    for more in (0, _MORE):
+    used, slopes = cuts.relaxed.x[: greedy.limits.size] > 1e-6, cuts.relaxed.slopes[: greedy.limits.size]
+
+    def due(best: Found, attempt: _Try) -> bool:
+        return bound - greedy.level(best) > attempt.open * abs(bound)
+
+    def improved(best: Found, attempt: _Try) -> Found:
         used[list(best.plan)] = True
-        others = np.flatnonzero(greedy.limits.usable & ~used)
-        used[others[np.argsort(-slopes[others], kind="stable")[:more]]] = True
+        # A probe that would cost the relaxation more than is open is in no better plan.
+        others = np.flatnonzero(greedy.limits.usable & ~used & (slopes > greedy.level(best) - bound))
+        used[others[np.argsort(-slopes[others], kind="stable")[: attempt.more]]] = True
         cuts.highs.allow(used)
-        if (found := cuts.solve(greedy, best, bound, _NODES, _GAP)[0]) is best:
-            break
-        best = found
-        if bound - greedy.level(best) > _GAP * abs(bound):
-            polished = greedy.exactly(polish(best.plan))
-            best = polished if greedy.better(polished, best) else best
-        if bound - greedy.level(best) <= _OPEN * abs(bound) or used.sum() > _FEW:
-            break
-    return best
+        found = cuts.solve(greedy, best, bound, attempt.nodes, attempt.gap)[0]
+        if found is best or not due(found, _FIRST):
+            return found
+        polished = greedy.exactly(polish(found.plan))
+        return polished if greedy.better(polished, found) else found
+
+    best = improved(start, _FIRST)
+    second = next((attempt for attempt in _SECOND if due(best, attempt)), None)
+    return improved(best, second) if second and best is not start and used.sum() <= _FEW else best

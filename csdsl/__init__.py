@@ -1,12 +1,11 @@
 """A language and solver for deciding which sensors to place or poll."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-from csdsl.diagnostics import CsdslError, Infeasible
-
+TYPE_CHECKING = False  # Importing `typing` would delay the command line's handling of Ctrl-C.
 if TYPE_CHECKING:
     from csdsl.api import Check, Evaluation, Model, Plan, Sweep, fuse, load, loads
+    from csdsl.diagnostics import CsdslError, Infeasible
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,5 +25,6 @@ __all__ = [
 def __getattr__(name: str) -> object:
     """The parser loads on first use, so that `csdsl --help` does not wait for it."""
     if name in __all__:
-        return getattr(import_module("csdsl.api"), name)
+        home = "csdsl.diagnostics" if name in ("CsdslError", "Infeasible") else "csdsl.api"
+        return getattr(import_module(home), name)
     raise AttributeError(f"module 'csdsl' has no attribute {name!r}")

@@ -12,11 +12,13 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from csdsl.diagnostics import Span, error
+from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.host import borrowed_settings
 from csdsl.ir.load import load_file, load_text
-from csdsl.ir.nodes import Call, Spec
+from csdsl.ir.nodes import ARGUMENT, Options, Spec
 from csdsl.ir.options import override
-from csdsl.parallel import cluster, one_blas_thread
+from csdsl.ir.stamps import stamps
+from csdsl.parallel import cluster
 from csdsl.results import Check, Evaluation, Plan, Sweep
 
 if TYPE_CHECKING:
@@ -34,12 +36,12 @@ MOST_SETTINGS = 1_000
 
 def load(path: PathLike, params: Mapping[str, object] | None = None) -> Model:
     """Read and type-check a spec. A path parameter also takes an array, a data frame or a graph."""
-    return Model(partial(load_file, path), params or {})
+    return Model(partial(load_file, path, working_folder=os.getcwd()), params or {})
 
 
 def loads(text: str, params: Mapping[str, object] | None = None, folder: PathLike = ".") -> Model:
     """As `load`, for a spec's text, whose paths are relative to `folder`."""
-    return Model(partial(load_text, text, folder=folder), params or {})
+    return Model(partial(load_text, text, folder=folder, working_folder=os.getcwd()), params or {})
 
 
 def fuse(complete: object, incomplete: object, **options: Any) -> Fusion:
@@ -57,7 +59,7 @@ def fuse(complete: object, incomplete: object, **options: Any) -> Fusion:
 @contextmanager
 def _session(scheduler: object = None) -> Iterator[None]:
     try:
-        with one_blas_thread(), cluster(scheduler):
+        with borrowed_settings(), cluster(scheduler):
             yield
     except MemoryError:
         raise error(
@@ -66,7 +68,7 @@ def _session(scheduler: object = None) -> Iterator[None]:
 
 
 class Model:
-    """A checked spec. Its data is read when first needed, and again whenever one of its files has changed.
+    """A checked spec. Its data is read when first needed. Spec and data are read again whenever they change.
 
     `options` are those of the `solve` block. `scheduler` is a Dask scheduler's address, or a client.
     """
@@ -77,7 +79,8 @@ class Model:
         started = perf_counter()
         self._read, self._params, self._like = read, dict(params), like
         self.spec = read(params=self._params)
-        self._parsing, self._stamps = perf_counter() - started, _stamps(self.spec)
+        self._parsing = perf_counter() - started
+        self._stamps = stamps(self.spec, self._params)
 
     def __repr__(self) -> str:
         return f"<csdsl model {self.spec.title or self.spec.file!r}>"
@@ -93,12 +96,27 @@ class Model:
         self._refresh()
         return _session(scheduler)
 
+    def _options(self, given: Mapping[str, object]) -> Options:
+        self._refresh()
+        return override(self.spec.options, given)
+
     def _refresh(self) -> None:
-        """A plan made on a stale `past` could break a contract."""
-        if (stamps := _stamps(self.spec)) != self._stamps:
-            self._stamps, self._like = stamps, None
+        """A plan made on stale terms or a stale `past` could break a contract."""
+        if stamps(self.spec, self._params) != self._stamps:
+            self._read_again()
+            self._stamps = stamps(self.spec, self._params)
+            self._like = None
             for name in ("_workspace", "_ingredients", "_compiled"):
                 self.__dict__.pop(name, None)
+
+    def _read_again(self) -> None:
+        try:
+            self.spec = self._read(params=self._params)
+        except CsdslError as failure:
+            # A spec that was loaded from a temporary file outlives that file.
+            fault = failure.diagnostics[0]
+            if fault.code != "missing-file" or fault.span is not None:
+                raise
 
     @property
     def notes(self) -> list[str]:
@@ -120,8 +138,21 @@ class Model:
     @cached_property
     def _compiled(self) -> Compiled:
         from csdsl.compiler.compiled import Compiled
+        from csdsl.jobs.preflight import require_sound_contracts
 
+        require_sound_contracts(self._workspace)
         return Compiled(self._ingredients)
+
+    def _located(self, plan: object) -> tuple[Compiled, tuple[int, ...]]:
+        """The candidates that a plan from anywhere names, and a compiled model with room for them."""
+        from csdsl.compiler.compiled import Compiled
+        from csdsl.jobs.evaluating import locate
+
+        log = self._workspace.log(_table(plan), "the plan")
+        compiled = self._compiled
+        if len(log) > compiled.limits.most:
+            compiled = Compiled(self._ingredients, len(log))
+        return compiled, locate(compiled, log)
 
     def _entropy(self, pool: str, sensors: Any, times: Any) -> Any:
         from csdsl.compiler.sensing import probe_bits
@@ -130,7 +161,7 @@ class Model:
 
     def check(self, **options: object) -> Check:
         """The data, verdict, constraint class, solver, guarantee and sample counts, without solving."""
-        chosen = override(self.spec.options, options)
+        chosen = self._options(options)
         from csdsl.jobs.checking import check
 
         with self._fresh():
@@ -138,7 +169,7 @@ class Model:
 
     def solve(self, scheduler: object = None, **options: object) -> Plan:
         """Raises Infeasible when the answer is no."""
-        chosen = override(self.spec.options, options)
+        chosen = self._options(options)
         from csdsl.jobs.solving import Stopwatch, Task, describe
 
         watch = Stopwatch({"load": self._parsing})
@@ -158,7 +189,14 @@ class Model:
 
         with self._fresh():
             audit = validate(self._workspace, _table(plan_or_log), as_plan=as_plan, entropy=self._entropy)
-            if plan_or_log is not None or not self.spec.goal or not audit.ok:
+            goal = self.spec.goal
+            if goal and goal.target_span and audit.covered.kind in ("plan", "plan or log"):
+                from csdsl.jobs.targets import with_target
+
+                return with_target(
+                    audit, goal.target_span, partial(self._located, plan_or_log), self.spec.options
+                )
+            if plan_or_log is not None or not goal or not audit.ok:
                 return audit
             from csdsl.jobs.clause_costs import clause_costs
 
@@ -175,21 +213,18 @@ class Model:
         self, plan: object, test: object = None, scheduler: object = None, **options: object
     ) -> Evaluation:
         """Any plan's value beside random plans'; with `test`, also its error on that unseen history."""
-        chosen = override(self.spec.options, options)
-        from csdsl.compiler.compiled import Compiled
+        chosen = self._options(options)
         from csdsl.jobs.evaluating import evaluate
 
         with self._fresh(scheduler):
-            log = self._workspace.log(_table(plan), "the plan")
-            compiled = (
-                self._compiled
-                if len(log) <= self._compiled.limits.most
-                else Compiled(self._ingredients, len(log))
-            )
-            return evaluate(compiled, log, _table(test), chosen)
+            return evaluate(*self._located(plan), _table(test), chosen)
 
-    def predict(self, readings: object, phenomenon: str | None = None) -> pd.DataFrame:
-        """Each site's estimate and standard deviation or, in a search, its chance of holding an asset."""
+    def predict(self, readings: object = None, phenomenon: str | None = None) -> pd.DataFrame:
+        """Each site's estimate and standard deviation or, in a search, its chance of holding an asset.
+
+        The phenomenon's own `readings` count too, so these may be left out.
+        """
+        self._refresh()
         names = list(self.spec.phenomena)
         name = phenomenon or (names[0] if len(names) == 1 else None)
         if name is None or name not in names:
@@ -233,20 +268,25 @@ class Model:
         return result
 
 
-def _stamps(spec: Spec) -> list[tuple[int, int, int]]:
-    found = (os.stat(source) for source in spec.sources if os.path.exists(source))
-    return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in found]
+def _spelled_out(source: object) -> Spec | None:
+    """In place of a path, `table("log.csv", dates: "day first")` says how to read it."""
+    if isinstance(source, str) and source.startswith("table(") and not os.path.exists(source):
+        return load_text(f"sites given = {source}", name=ARGUMENT)
+    return None
 
 
 def _table(source: object) -> object:
-    """In place of a path, `table("log.csv", dates: "day first")` says how to read it."""
-    if isinstance(source, str) and source.startswith("table(") and not os.path.exists(source):
-        return load_text(f"sites given = {source}", name="<argument>").sites["given"].table
+    if spec := _spelled_out(source):
+        return spec.sites["given"].table
     return source.to_dict() if isinstance(source, Plan) else source
 
 
 def paths_in(*sources: object) -> list[str]:
     """The files that these arguments name."""
-    tables = [_table(source) for source in sources]
-    named = [table.text("path") if isinstance(table, Call) else table for table in tables]
-    return [name for name in named if isinstance(name, str)]
+    paths: list[str] = []
+    for source in sources:
+        if spec := _spelled_out(source):
+            paths += spec.sources
+        elif isinstance(source, str | os.PathLike):
+            paths.append(os.fspath(source))
+    return paths

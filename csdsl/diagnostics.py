@@ -21,8 +21,8 @@ def redact(source: str) -> str:
     return _POINT.sub(lambda match: re.sub(r"\d", "*", match[0]), source)
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
 
 
 def near_miss(name: str, known: Iterable[str]) -> str | None:

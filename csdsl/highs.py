@@ -1,6 +1,8 @@
 """Linear and mixed-integer programs on HiGHS."""
 
+import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +24,7 @@ _LEAN = {
     "mip_heuristic_run_feasibility_jump": False,
 }
 _DROPPED = 1e-9  # HiGHS ignores entries up to this size
+_POLL_SECONDS = 0.1  # On Windows, a wait without a limit cannot be interrupted.
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Highs:
         self.highs.silent()
         if np.count_nonzero(self.top) > _PRESOLVED:
             self.highs.setOptionValue("presolve", "off")
-        self.highs.HandleKeyboardInterrupt = True
+        self.highs.HandleUserInterrupt = True
         self.highs.addVars(len(self.top), np.zeros(len(self.top)), self.top.astype(np.float64))
         self.highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
         self.matrix, self.lower, self.upper = csr_array((0, len(self.top))), np.zeros(0), np.zeros(0)
@@ -78,7 +81,7 @@ class Highs:
     def relaxed(self, weights: Floats) -> Solution:
         """The bound is recomputed from the prices, so it holds whatever the solver's tolerances."""
         weights, scale = self._aim(weights)
-        self.highs.run()
+        self._run()
         if self.highs.getModelStatus() == self.api.HighsModelStatus.kInfeasible:
             return Solution(None, -np.inf)
         solution = self.highs.getSolution()
@@ -106,13 +109,41 @@ class Highs:
         )
         if start is not None:
             self.highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
-        self.highs.solve()
+        self._run()
         if self.highs.getModelStatus() == self.api.HighsModelStatus.kInfeasible:
             return Solution(None, -np.inf)
         info = self.highs.getInfo()
         found = info.primal_solution_status == self.api.SolutionStatus.kSolutionStatusFeasible
         x = np.array(self.highs.getSolution().col_value) if found else None
         return Solution(x, info.mip_dual_bound * scale, info.mip_node_count)
+
+    def _run(self) -> None:
+        """Solve the program so that Ctrl-C stops HiGHS and reaches the caller.
+
+        highspy's own handling swallows the interrupt, and lets only one program run in the whole process.
+        """
+        if threading.current_thread() is not threading.main_thread():
+            self.highs.run()  # Only the main thread gets signals.
+            return
+        outcome: Future[None] = Future()
+
+        def solve() -> None:
+            try:
+                self.highs.run()
+                self.api.Highs.resetThreadScheduler(False)  # Without this, Windows may hang as a thread ends.
+                outcome.set_result(None)
+            except Exception as failure:
+                outcome.set_exception(failure)
+
+        solver = threading.Thread(target=solve)
+        try:
+            solver.start()
+            while solver.is_alive():
+                solver.join(_POLL_SECONDS)
+        except BaseException:
+            self.highs.cancelSolve()
+            raise
+        outcome.result()
 
     def _set(self, options: Mapping[str, object]) -> None:
         for name, value in options.items():

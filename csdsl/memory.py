@@ -9,13 +9,29 @@ from csdsl.diagnostics import Span, error
 _ALWAYS_FITS = 2e8
 
 
+def container_limits(root: Path = Path("/")) -> list[int]:
+    """Return the memory limits, in bytes, of this process's control group and of those above it."""
+    mount = root / "sys/fs/cgroup"
+    groups = {"/"}
+    with suppress(OSError):
+        # Each line is hierarchy:controllers:path. Version 2 names no controller.
+        entries = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text().splitlines()]
+        groups |= {path for _, controllers, path in entries if {"", "memory"} & set(controllers.split(","))}
+    limits = []
+    for group in (Path(path.lstrip("/")) for path in groups):
+        for folder in (group, *group.parents):
+            for file in (mount / folder / "memory.max", mount / "memory" / folder / "memory.limit_in_bytes"):
+                with suppress(OSError, ValueError):
+                    limits.append(int(file.read_text()))
+    return limits
+
+
 def capacity() -> float:
     """The bytes that this process could have: the machine's, its container's or its own limit."""
     import psutil
 
     limits = [psutil.virtual_memory().total]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    limits += container_limits()
     if sys.platform != "win32":
         import resource
 

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from time import monotonic
 from typing import Any, TypeVar
 
-from csdsl.diagnostics import error
+from csdsl.diagnostics import CsdslError, error
+from csdsl.host import borrowed_settings
 from csdsl.progress import advance
 
 S = TypeVar("S")
@@ -17,23 +19,13 @@ R = TypeVar("R")
 
 CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 1
+# How long work waits on a cluster with no worker: one that was lost may restart, and a first one may be queued.
+_RESTART_SECONDS = 15
+_FIRST_WORKER_SECONDS = 300
 _client: ContextVar[Any] = ContextVar("client", default=None)
+_patience: ContextVar[float] = ContextVar("patience", default=_RESTART_SECONDS)
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
-
-
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  The controller only sees libraries that are loaded.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS threads spin while they wait, which collapses on a busy machine; ours sleep."""
-    with _blas().limit(limits=1, user_api="blas"):
-        yield
 
 
 def on_cores(work: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
@@ -72,26 +64,66 @@ def spread(
         if cores:
             return on_cores(lambda item: work(shared, item), items, stage)
         return [work(shared, item) for item in items]
+    return _on_cluster(client, work, shared, items, stage)
+
+
+def _on_cluster(client: Any, work: Callable[[S, T], R], shared: S, items: Sequence[T], stage: str) -> list[R]:
     import pickle
 
     from distributed import KilledWorker
 
-    # As a task, not scattered: the scheduler can then send it again when a worker dies.
-    sent = client.submit(bytes, pickle.dumps(shared), pure=False)
-    futures = [client.submit(_on_worker, work, sent, pickle.dumps(item), pure=False) for item in items]
+    futures: list[Any] = []
+    results: list[R] = []
     try:
-        return _collect(futures, stage)
-    except (KilledWorker, OSError, ImportError) as failure:
-        hint = "check the workers' logs; each needs this version of csdsl and enough memory"
-        raise error("cluster", f"the cluster lost the work: {failure}", hint) from None
+        # As a task, not scattered: the scheduler can then send it again when a worker dies.
+        sent = client.submit(bytes, pickle.dumps(shared), pure=False)
+        futures += [client.submit(_on_worker, work, sent, pickle.dumps(item), pure=False) for item in items]
+        for future in futures:
+            results.append(_awaited(client, future))
+            advance(stage, len(results), len(futures))
+    except (KilledWorker, CancelledError, OSError, ImportError) as failure:
+        raise _lost(str(failure) or "the scheduler is gone") from None
+    except Exception:
+        if client.status != "running":
+            raise _lost("the scheduler is gone") from None
+        raise
     finally:
-        client.cancel(futures)
+        if len(results) < len(futures) and client.status == "running":
+            for future in futures:
+                future.release()
+    return results
+
+
+def _awaited(client: Any, future: Any) -> Any:
+    """Return the result of a Dask future, unless the scheduler or the last worker goes away first."""
+    last_worker_seen = monotonic()
+    while True:
+        with suppress(TimeoutError):
+            return future.result(timeout=_POLL_SECONDS)
+        if future.done():
+            return future.result()
+        if client.status != "running":
+            raise _lost("the scheduler is gone")
+        if _has_workers(client):
+            last_worker_seen = monotonic()
+            _patience.set(_RESTART_SECONDS)
+        elif monotonic() - last_worker_seen > _patience.get():
+            raise _lost(f"it has had no worker for {_patience.get():g} s")
+
+
+def _has_workers(client: Any) -> bool:
+    return bool(client.nthreads())
+
+
+def _lost(cause: str) -> CsdslError:
+    hint = "check the logs of the scheduler and workers; each needs this version of csdsl and enough memory"
+    return error("cluster", f"the cluster lost the work: {cause}", hint)
 
 
 def _on_worker(work: Callable[[S, T], R], shared: bytes, item: bytes) -> R:
     import pickle
 
-    with one_blas_thread():
+    with borrowed_settings():
         return work(pickle.loads(shared), pickle.loads(item))
 
 
@@ -108,11 +140,18 @@ def _collect(futures: Sequence[Any], stage: str | None) -> list[Any]:
 def cluster(scheduler: Any) -> Iterator[None]:
     """Send `spread` work to a scheduler's address or a Dask client; None changes nothing."""
     client = _connect(scheduler) if isinstance(scheduler, str) else scheduler
-    token = _client.set(client or _client.get())
+    if client is None:
+        yield
+        return
+    if client.status != "running":
+        raise _lost("the client is closed")
+    patience = _patience.set(_RESTART_SECONDS if _has_workers(client) else _FIRST_WORKER_SECONDS)
+    token = _client.set(client)
     try:
         yield
     finally:
         _client.reset(token)
+        _patience.reset(patience)
         if client is not scheduler:
             client.close()
 

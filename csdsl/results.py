@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+)
 
 from csdsl.diagnostics import error
 
@@ -80,7 +87,7 @@ class Guarantee(Record):
 
 
 class Certificate(Record):
-    """No feasible plan is better than `bound`."""
+    """No feasible plan is better than `bound`. `ratio` is of the gain over the plan's `baseline`."""
 
     bound: float
     ratio: float | None
@@ -100,6 +107,26 @@ class PoolSummary(Record):
     fail_closed: int  # of those, owners whose terms are not known
 
 
+class Weakness(Record):
+    id: str
+    fault: str
+
+
+class DataHealth(Record):
+    """One history or table of traces. Times are None for an undated history, and durations are in seconds."""
+
+    name: str
+    kind: Literal["history", "traces"]
+    rows: int  # snapshots or fixes
+    sources: int  # the stations or sensors that have any
+    first: str | None
+    last: str | None
+    step: float | None  # the usual time between snapshots, or between one sensor's fixes
+    longest_gap: float | None  # with no row at all
+    missing: float  # the share of cells with no value, or of rows with no usable position
+    worst: list[Weakness]
+
+
 class Check(Record):
     """What solving would do."""
 
@@ -107,6 +134,7 @@ class Check(Record):
     sites: int
     slots: int
     pools: list[PoolSummary]
+    data: list[DataHealth] = []
     candidates: int = 0
     constraints: str | None = None
     submodular: Submodularity | None = None
@@ -123,6 +151,19 @@ class Saved(Record):
     """An answer that can be written to a file, and drawn."""
 
     _source: Any = PrivateAttr(None)  # the compiled model behind it, for maps and curves
+    _inputs: list[str] = PrivateAttr([])  # the files that it was made from, which `save` must not replace
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the answer, and not the model behind it, with its owners' data."""
+        private = {"_source": None, "_inputs": self._inputs}
+        return super().__getstate__() | {"__pydantic_private__": private}
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """A copy shares the model behind the answer."""
+        return super().__deepcopy__({**(memo or {}), id(self._source): self._source})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The ending of `path` chooses the format."""
@@ -145,6 +186,7 @@ class Plan(Saved):
     probes: list[Probe]
     cost: float
     value: Estimate
+    baseline: float | None = None  # the value with no probes; a stored plan may lack it
     confidence: float | None = None
     validated: float | None = None  # the value on history held out from a learned kernel
     solver: str
@@ -155,6 +197,11 @@ class Plan(Saved):
     certificate: Certificate | None
     seconds: dict[str, float]
     notes: list[str] = []
+
+    @model_serializer(mode="wrap")
+    def _without_absent_baseline(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = serialize(self)
+        return {name: value for name, value in fields.items() if name != "baseline" or value is not None}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Plan:
@@ -197,12 +244,15 @@ class UnseenError(Record):
     plan: float
     none: float
     random: float
+    sites: int  # those with a value in the test history, at which alone the error is measured
+    all_sites: int
 
 
 class Evaluation(Record):
     probes: int
     cost: float
     feasible: bool
+    reaches_target: bool | None = None  # None where the goal has no target
     value: Estimate
     random: Baseline
     error: UnseenError | None = None
@@ -217,7 +267,6 @@ class SweepPoint(Record):
 
 class Sweep(Saved):
     points: list[SweepPoint]
-    _inputs: list[str] = PrivateAttr([])  # also of settings that have no plan, and the test history
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -233,7 +282,7 @@ class Sweep(Saved):
                     "bound": plan.certificate and plan.certificate.bound,
                 }
             if point.error:
-                row |= {f"error_{name}": amount for name, amount in point.error}
+                row |= {f"error_{name}": getattr(point.error, name) for name in ("plan", "none", "random")}
             rows.append(
                 {f"{name}_setting" if name in row else name: v for name, v in point.settings.items()} | row
             )

@@ -1,8 +1,6 @@
 """One pool's probes against every clause of its contracts."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,7 +13,7 @@ from csdsl.audit.hours import check_hours
 from csdsl.audit.pay import prices
 from csdsl.audit.phrases import cite, grouped, run_starts
 from csdsl.audit.places import check_uncertainty, check_zone
-from csdsl.audit.probes import Probes, Verdict
+from csdsl.audit.probes import Entries, Probes, Verdict
 from csdsl.catalog.units import DAY
 from csdsl.data.terms import Term
 from csdsl.diagnostics import counted
@@ -39,18 +37,6 @@ CHECKS: dict[type[ir.Clause], Callable[[Probes, Term], Verdict]] = {
 }
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Python's cycle collector would go over millions of row numbers again and again, doubling the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
 @dataclass(frozen=True, eq=False)
 class Ledger:
     probes: Probes
@@ -61,7 +47,37 @@ class Ledger:
         """The marked probes that are the log's own, not the past's."""
         return np.zeros(len(self.probes), dtype=bool) if marks is None else marks & self.probes.new
 
-    @_without_collection()
+    def by_row(self) -> "Ledger":
+        """Bring the probes of each mounted device together again, as the one row that a plan has for it."""
+        probes = self.probes
+        if not probes.setting.is_mounted_plan:
+            return self
+        # Each earlier probe stands for itself, and each row's first probe for all of that row.
+        keys = np.where(probes.new, probes.rows, -1 - np.arange(len(probes)))
+        _, firsts, key_of = np.unique(keys, return_index=True, return_inverse=True)
+        kept = np.sort(firsts)
+        place = np.searchsorted(kept, firsts[key_of])
+
+        def gathered(marks: Bools) -> Bools:
+            return np.bincount(place, marks, len(kept)) > 0
+
+        def merged(verdict: Verdict) -> Verdict:
+            broken = np.flatnonzero(self.flagged(verdict.broken))
+            describe = verdict.describe
+
+            def first_of_owners(rows: Ints) -> list[str]:
+                owners = probes.owner[kept[rows]]
+                chosen = broken[np.searchsorted(probes.owner[broken], owners)]
+                return [describe] * len(rows) if isinstance(describe, str) else describe(chosen)
+
+            unknown = None if verdict.unknown is None else gathered(verdict.unknown)
+            return Verdict(gathered(verdict.broken), first_of_owners, unknown, verdict.why)
+
+        entries = Entries(probes.owner, probes.sensor, probes.times, probes.rows).take(kept)
+        rows = Probes(probes.setting, *entries, probes.dated, probes.overlapping)
+        price = np.bincount(place, self.price, len(kept)).astype(float)
+        return Ledger(rows, list(map(merged, self.verdicts)), price)
+
     def breaches(self) -> list[Breach]:
         probes, setting = self.probes, self.probes.setting
         spec, terms, found = setting.workspace.spec, setting.terms, []
@@ -75,6 +91,7 @@ class Ledger:
         # The clauses share one sort and one set of Python integers, which are most of the work.
         order = self._by_line(np.flatnonzero(np.any(marks, axis=0)))
         numbers = probes.lines[order].astype(object)
+        unfilled = []
         for term, verdict, marked in zip(terms.clauses, self.verdicts, marks, strict=True):
             if not len(broken := np.flatnonzero(marked)):
                 continue
@@ -85,7 +102,11 @@ class Ledger:
             for owner, (start, stop), what in zip(
                 terms.owners[probes.owner[firsts]], runs, messages, strict=True
             ):
-                found.append(rule.breach(owner, listed[start:stop].tolist(), what))
+                found.append(rule.breach(owner, [], what))
+                unfilled.append((found[-1].rows, listed[start:stop]))
+        # The rows go in last, or the garbage collector would walk over millions of them again and again.
+        for rows, row_numbers in unfilled:
+            rows += row_numbers.tolist()
         return found
 
     def _by_line(self, some: Ints) -> Ints:
@@ -116,10 +137,15 @@ def _needs_clock(term: Term) -> bool:
 
 
 def _verdict(probes: Probes, term: Term) -> Verdict:
-    setting = probes.setting
-    if setting.log and not setting.plan and setting.log.dates_only and _needs_clock(term):
-        return Verdict(np.zeros(len(probes), dtype=bool), "", probes.bound(term), "a time of day is missing")
-    return CHECKS[type(term.clause)](probes, term)
+    verdict = CHECKS[type(term.clause)](probes, term)
+    log = probes.setting.log
+    if log is None or probes.setting.plan or not _needs_clock(term) or not log.rough.any():
+        return verdict
+    rough = probes.new & log.rough[probes.rows] & probes.bound(term)
+    if term.slides:  # One such probe may lie anywhere among its owner's others.
+        rough = probes.spread(probes.per_owner(rough) > 0)
+    unknown = rough if verdict.unknown is None else rough | verdict.unknown
+    return verdict._replace(broken=verdict.broken & ~rough, unknown=unknown, why="a time of day is missing")
 
 
 def judge(probes: Probes) -> Ledger:

@@ -1,5 +1,7 @@
 """What an audit finds. These records are also the JSON of `csdsl validate`."""
 
+from typing import Literal
+
 from pydantic import Field, SkipValidation
 
 from csdsl.results import Record
@@ -33,7 +35,21 @@ class ClauseCost(Record):
     value_lost: float | None  # None when the model could not be solved with and without the clause
 
 
+class Coverage(Record):
+    """What an audit looked at. `first` and `last` are None where no row has a time."""
+
+    kind: Literal["contracts", "plan", "log", "plan or log"]
+    clauses: int
+    owners: int
+    probes: int = 0
+    first: str | None = None
+    last: str | None = None
+    zone: str  # in which times without an offset from UTC were read
+    local_times: int = 0  # how many such times there are
+
+
 class Audit(Record):
+    covered: Coverage
     breaches: list[Breach] = Field(default_factory=list)
     unchecked: list[Unchecked] = Field(default_factory=list)
     pay: dict[str, float] = Field(default_factory=dict)

@@ -24,14 +24,7 @@ def permits(term: Term, owners: Ints, local: Floats) -> Bools:
 
 
 def check_hours(probes: Probes, term: Term) -> Verdict:
-    setting, bound, known = probes.setting, probes.bound(term), probes.timed & probes.dated
-    clock = setting.workspace.clock
-    if setting.plan and setting.pool.mounted and clock.starts is not None:
-        slots = clock.local(clock.starts)
-        always = np.ones(len(term.binds), dtype=bool)
-        for some in blocks(len(always), len(slots)):
-            always[some] = permits(term, np.arange(some.start, some.stop)[:, None], slots).all(axis=1)
-        return Verdict(bound & ~always[probes.owner], "a mounted device reads outside these hours")
+    bound, known = probes.bound(term), probes.timed & probes.dated
     return Verdict(
         bound & known & ~permits(term, probes.owner, probes.local),
         lambda firsts: [f"probed at {time}, outside the hours allowed" for time in probes.when(firsts)],

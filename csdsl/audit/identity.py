@@ -10,7 +10,7 @@ from csdsl.audit.findings import Breach
 from csdsl.audit.phrases import Citation, cite, grouped
 from csdsl.data.cells import Texts, labels, lookup, pick
 from csdsl.data.logs import Log
-from csdsl.data.roster import owner_ids
+from csdsl.data.roster import members
 from csdsl.data.workspace import Workspace
 from csdsl.ir.nodes import Pool
 
@@ -42,13 +42,6 @@ class Match(NamedTuple):
 
 def kind_of(pool: Pool) -> str | None:
     return pool.availability.name if pool.availability else None
-
-
-def members(workspace: Workspace, pool: Pool) -> Texts | None:
-    """Every owner that the pool lists; None for a pool that is only a name."""
-    lists = [workspace.roster(pool.name).owners] if pool.availability else []
-    lists += [owner_ids(workspace.table(pool.owners))] if pool.owners else []
-    return pd.unique(np.concatenate(lists)) if len(lists) > 1 else next(iter(lists), None)
 
 
 def read_names(workspace: Workspace, log: Log) -> Names:

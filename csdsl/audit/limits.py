@@ -11,7 +11,7 @@ from csdsl.audit.findings import Breach, Unchecked
 from csdsl.audit.identity import kind_of
 from csdsl.audit.pay import is_paid
 from csdsl.audit.phrases import cite, grouped
-from csdsl.data.cells import Texts, labels, listing, quote
+from csdsl.data.cells import Texts, labels, listing, lookup, quote
 from csdsl.data.logs import Log
 from csdsl.data.roster import Roster
 from csdsl.data.workspace import Workspace
@@ -24,6 +24,17 @@ _SLOT_TOLERANCE = 1e-3  # seconds
 Finding = Breach | Unchecked
 
 
+class Earlier(NamedTuple):
+    """The probes of `past` that lie in the model's slots. A sensor is -1 where only its owner is known."""
+
+    sensors: Ints
+    slots: Ints
+    pay: Floats
+
+    def take(self, which: Bools) -> "Earlier":
+        return Earlier._make(column[which] for column in self)
+
+
 class Part(NamedTuple):
     """One pool's share of a selection: which of its sensors match, and the plan's probes of those."""
 
@@ -34,6 +45,7 @@ class Part(NamedTuple):
     lines: Ints
     pay: Floats
     paid: Bools
+    earlier: Earlier
 
 
 def check_plan(workspace: Workspace, ledgers: dict[str, Ledger]) -> Iterator[Finding]:
@@ -93,8 +105,15 @@ def _slots_and_repeats(ledger: Ledger) -> Iterator[Breach]:
     most = pool.repeat or (np.inf if kind_of(pool) == "cells" else 1)
     known = np.flatnonzero(probes.new & (probes.sensor >= 0))
     pairs = probes.sensor[known] * clock.slots + (0 if pool.mounted else slots[known])
-    _, pair_of, copies = np.unique(pairs, return_inverse=True, return_counts=True)
-    over = known[copies[pair_of] > most]
+    distinct, pair_of, copies = np.unique(pairs, return_inverse=True, return_counts=True)
+    earlier = _earlier(ledger)
+    made, counts = np.unique(earlier.sensors * clock.slots + earlier.slots, return_counts=True)
+    if pool.mounted:  # It reads in every slot, so its fullest one counts.
+        made = made // clock.slots * clock.slots
+    before = np.zeros_like(copies)
+    again = np.isin(made, distinct)
+    np.maximum.at(before, np.searchsorted(distinct, made[again]), counts[again])
+    over = known[(copies + before)[pair_of] > most]
     for owner, lines in grouped(probes.owner[over], probes.lines[over]):
         what = f"more than {counted(most, 'probe')} of one sensor in one slot, which is the pool's `repeat`"
         yield cite(spec, pool).breach(owners[owner], lines, what)
@@ -105,15 +124,31 @@ def _slots(ledger: Ledger) -> Ints:
     return clock.slot(np.nan_to_num(ledger.probes.times) + _SLOT_TOLERANCE).clip(0, clock.slots - 1)
 
 
+def _earlier(ledger: Ledger) -> Earlier:
+    probes = ledger.probes
+    workspace, pool = probes.setting.workspace, probes.setting.pool
+    clock = workspace.clock
+    rows = np.flatnonzero(~probes.new & probes.timed & (clock.starts is not None))
+    if len(rows) and pool.availability:
+        has_sensor = lookup(workspace.roster(pool.name).owners, probes.setting.terms.owners) >= 0
+        rows = rows[has_sensor[probes.owner[rows]]]
+    slots = clock.slot(probes.times[rows])
+    earlier = Earlier(probes.sensor[rows], slots, np.nan_to_num(ledger.price[rows]))
+    return earlier.take((slots >= 0) & (slots < clock.slots))
+
+
 def _part(roster: Roster, selection: ir.Selection, ledger: Ledger | None) -> Part:
     condition = selection.condition
     matching = roster.scope.condition(condition)[0] if condition else np.ones(len(roster), dtype=bool)
     if ledger is None:
         none = np.arange(0)
-        return Part(roster, matching, none, none, none, np.zeros(0), none > 0)
+        return Part(
+            roster, matching, none, none, none, np.zeros(0), none > 0, Earlier(none, none, np.zeros(0))
+        )
     probes = ledger.probes
     rows = ledger.flagged(np.append(matching, False)[probes.sensor])
     paid = is_paid(probes.setting.terms)[probes.owner[rows]]
+    earlier = _earlier(ledger)
     return Part(
         roster,
         matching,
@@ -122,6 +157,7 @@ def _part(roster: Roster, selection: ir.Selection, ledger: Ledger | None) -> Par
         probes.lines[rows],
         ledger.price[rows],
         paid,
+        earlier.take(np.append(matching, condition is None)[earlier.sensors]),
     )
 
 
@@ -137,6 +173,16 @@ def _costs(part: Part, rule: ir.Total) -> Floats:
         message = f"{listing(np.unique(part.roster.sensors[part.sensors[~part.paid]]))} of `{pool.name}` has no price"
         raise error("unpriced", message, "Give the pool a `cost`, if only 0, or a `pay` clause.", rule.span)
     return part.pay
+
+
+def _spent_earlier(part: Part, rule: ir.Total, slots: int) -> Floats:
+    """What the earlier probes in each slot count for."""
+    earlier, cost = part.earlier, part.roster.pool.cost
+    amounts = earlier.pay.copy() if rule.measure == "cost" else np.ones(len(earlier.slots))
+    if rule.measure == "cost" and cost is not None:
+        known = earlier.sensors >= 0
+        amounts[known] += part.roster.scope.take(earlier.sensors[known]).numbers(cost)
+    return np.bincount(earlier.slots, amounts, slots).astype(float)
 
 
 def _groups(workspace: Workspace, rule: ir.Total, parts: list[Part]) -> tuple[Ints, Texts]:
@@ -166,7 +212,12 @@ def _total(workspace: Workspace, rule: ir.Total, parts: list[Part]) -> Iterator[
     everywhere = mounted & (rule.per == "slot" and rule.measure == "count")
     inside = (groups >= 0) & ~everywhere
     totals = np.bincount(groups[inside], np.nan_to_num(amounts[inside]), len(names)) + everywhere.sum()
-    over = (totals > rule.limit * (1 + _TOLERANCE * (rule.measure == "cost"))) & (rule.relation != ">=")
+    adds = totals > 0  # What earlier probes broke on their own is not held against the plan.
+    if rule.per == "slot":
+        totals = totals + sum(_spent_earlier(part, rule, len(names)) for part in parts)
+    over = (
+        adds & (totals > rule.limit * (1 + _TOLERANCE * (rule.measure == "cost"))) & (rule.relation != ">=")
+    )
     under = (totals < rule.limit) & (rule.relation != "<=")
     rows = dict(grouped(groups[inside], lines[inside])) if (over | under).any() else {}
     for group in np.flatnonzero(over | under).tolist():
@@ -199,13 +250,17 @@ def _spacing(workspace: Workspace, rule: ir.Spacing, parts: list[Part]) -> Itera
         else:
             yield citation.unchecked(f"the sensors of `{roster.pool.name}` have no one place")
             return
-    if sum(map(len, places)) < 2:
+    if not places:
         return
+    for pool in workspace.spec.pools.values():
+        if pool.installed and kind_of(pool) == "fixed" and rule.selection.pool is None:
+            places.append(workspace.sites.positions(rule.span, workspace.roster(pool.name).sites))
     from scipy.spatial import KDTree
 
     positions = np.concatenate(places)
     apart = KDTree(positions).query(positions, k=2)[0][:, 1]
-    close = (apart < rule.distance * (1 - _TOLERANCE))[_joined(place_of)]
+    apart = apart[_joined(place_of)]
+    close = apart < rule.distance * (1 - _TOLERANCE)
     if close.any():
         lines = np.sort(_joined([part.lines for part in parts])[close]).tolist()
         yield citation.breach(

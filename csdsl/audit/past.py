@@ -1,65 +1,160 @@
-"""A pool's earlier probes."""
+"""A pool's earlier probes: the rows of its `past`, and those of any `readings` that name its sensors."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from csdsl.arrays import Bools, Ints
 from csdsl.audit.findings import Unchecked
-from csdsl.audit.identity import match, read_names
+from csdsl.audit.identity import Match, Names, match, read_names
 from csdsl.audit.phrases import cite
-from csdsl.audit.probes import PAST, Entries, Setting, times_of
+from csdsl.audit.probes import PAST, Entries, Past, Setting, times_of
+from csdsl.data.cells import Texts, listing, loose_likeness
+from csdsl.data.logs import Log
+from csdsl.data.roster import members
 from csdsl.diagnostics import counted, error
 from csdsl.ir.nodes import Gap, Pay, Quota
 
 
-def read_past(setting: Setting) -> tuple[Entries | None, list[Unchecked]]:
-    """The earlier probes of the owners of the terms; and a finding if some rows might be anyone's."""
-    workspace, pool = setting.workspace, setting.pool
-    if pool.past is None or not any(isinstance(t.clause, Quota | Gap | Pay) for t in setting.terms.clauses):
+class Logged(NamedTuple):
+    """Some rows of a log, as probes of one pool."""
+
+    log: Log
+    names: Names
+    entries: Entries  # whose `rows` are those of this log
+    is_readings: bool = False  # Its values are then of one phenomenon, and may differ from a probe log's.
+
+    def take(self, which: Bools) -> "Logged":
+        return self._replace(entries=self.entries.take(which))
+
+
+def read_past(setting: Setting, audited: Logged | None = None) -> tuple[Past | None, list[Unchecked]]:
+    """Return the earlier probes of the terms' owners, and a finding for rows that might be anyone's.
+
+    Probes that the `audited` log holds too are left out.
+    """
+    is_counted = any(isinstance(term.clause, Quota | Gap | Pay) for term in setting.terms.clauses)
+    if not is_counted and not setting.in_slots:
         return None, []
-    log = workspace.log(pool.past)
-    if log.dates_only and any(term.slides for term in setting.terms.clauses):
-        message = f"{log.table.name} has dates without times of day, so windows and gaps cannot count it"
-        raise error("bad-file", message, "Write times as 2026-03-02 16:00.", pool.past.span)
+    clock = setting.workspace.clock
+    sources: list[Logged] = []
+    findings: list[Unchecked] = []
+    for place, log in enumerate(setting.workspace.earlier_logs(setting.pool)):
+        source, lost = _read(setting, log, is_readings=place > 0 or setting.pool.past is None)
+        for earlier in sources:
+            source = source.take(~_repeats(source, earlier))
+        sources.append(source)
+        if not is_counted:
+            slots = clock.slot(np.nan_to_num(times_of(log)))
+            lost &= (slots >= 0) & (slots < clock.slots)
+        if lost.any() and not findings:
+            findings.append(_lost(setting, source, lost))
+    if not sources:
+        return None, findings
+    overlapping = np.zeros(len(setting.terms.owners), dtype=bool)
+    parts = []
+    for source in sources:
+        if audited:
+            repeats = _repeats(source, audited)
+            overlapping[source.entries.owner[repeats]] = True
+            source = source.take(~repeats)
+        _require_clocks(setting, source)
+        parts.append(source.entries._replace(rows=np.full(len(source.entries.rows), PAST)))
+    return Past(Entries._make(map(np.concatenate, zip(*parts, strict=True))), overlapping), findings
+
+
+def _read(setting: Setting, log: Log, is_readings: bool) -> tuple[Logged, Bools]:
+    """Return the rows of the terms' owners, and mark the rows that may be theirs though they do not say so."""
+    workspace, pool = setting.workspace, setting.pool
     names = read_names(workspace, log)
     found = match(workspace, pool, names)
-    mine = (names.pool == "") | (names.pool == pool.name)
-    owner = np.where(mine, setting.terms.index(found.owner), -1)[names.of_row]
-    entries = Entries(owner, found.sensor[names.of_row], times_of(log), np.full(len(log), PAST))
+    is_mine = (names.pool == "") | (names.pool == pool.name)
+    owner = np.where(is_mine, setting.terms.index(found.owner), -1)[names.of_row]
+    entries = Entries(owner, found.sensor[names.of_row], times_of(log), np.arange(len(log)))
 
-    stray = found.owner == ""
-    if pool.availability:
-        roster = workspace.roster(pool.name)
-        # Where sensors have owners of another name, a retired device may have been any owner's.
-        if (roster.sensors != roster.owners[roster.owner_of]).any():
-            stray |= ~found.known & (names.owner == "")
+    is_stray = _strays(setting, log, names, found, is_readings)
     for other in workspace.spec.pools.values():
-        if other is not pool and stray.any():
-            stray &= ~(match(workspace, other, names).known & (names.pool == ""))
-    misnamed = ~mine & ~np.isin(names.pool, list(workspace.spec.pools))
-    lost = ((stray & mine) | (misnamed & found.known))[names.of_row]
-    if not lost.any():
-        return entries.take(owner >= 0), []
+        if other is not pool and is_stray.any():
+            is_stray &= ~((match(workspace, other, names).fault == "") & (names.pool == ""))
+    is_misfiled = ~is_mine & ~np.isin(names.pool, list(workspace.spec.pools)) & found.known
+    lost = ((is_stray & is_mine) | is_misfiled)[names.of_row]
+    return Logged(log, names, entries.take(owner >= 0), is_readings), lost
+
+
+def _strays(setting: Setting, log: Log, names: Names, found: Match, is_readings: bool) -> Bools:
+    listed = members(setting.workspace, setting.pool)
+    if listed is None:
+        unnamed = (found.owner == "") & (not is_readings)
+        is_other = setting.terms.index(found.owner) < 0
+        is_meant = np.isin(found.owner, log.table.listed("real"))
+        return unnamed | (is_other & ~is_meant & _look_like(found.owner, setting.terms.owners))
+    is_disputed = found.known & (names.owner != "") & (names.owner != found.owner)
+    if not is_readings:
+        return ~found.known | is_disputed
+    # Readings may come from anywhere, so only a name that looks like one of the pool's is in doubt.
+    if setting.pool.availability:
+        listed = np.append(listed, setting.workspace.roster(setting.pool.name).sensors)
+    is_stray = is_disputed
+    is_stray[~found.known] = _look_like(found.owner[~found.known], listed)
+    return is_stray
+
+
+def _look_like(names: Texts, others: Texts) -> Bools:
+    alike = set(map(loose_likeness, others)) if len(names) else set()
+    return np.array([name != "" and loose_likeness(name) in alike for name in names], dtype=bool)
+
+
+def _lost(setting: Setting, source: Logged, lost: Bools) -> Unchecked:
+    table = source.log.table
+    named = pd.unique(source.names.claimed[source.names.of_row[lost]])
     why = (
-        f"`past` has {counted(lost.sum(), 'row')} of no known owner or pool, which no clause could count; "
-        f"the first is {log.table.where(int(lost.argmax()))}"
+        f"`{'readings' if source.is_readings else 'past'}` has {counted(lost.sum(), 'row')} of no known owner or pool "
+        f"({listing(named, 3)}), which nothing could count; the first is {table.where(int(lost.argmax()))}"
     )
-    return entries.take(owner >= 0), [cite(workspace.spec, pool).unchecked(why)]
+    return cite(setting.workspace.spec, setting.pool).unchecked(why)
 
 
-def without_logged(past: Entries, logged: Entries) -> Entries:
-    """A log often is, or overlaps, the file of `past`. Each of its rows stands for one equal row there."""
-    if all(np.array_equal(a, b, equal_nan=True) for a, b in zip(past[:3], logged[:3], strict=True)):
-        return past.take(np.arange(0))
-    # Rows without a time cannot be told to be the same, unless all are.
-    shared = pd.Index(past.times).isin(logged.times) & ~np.isnan(past.times)
-    if not shared.any():
-        return past
-    owner, sensor, times, _ = logged.plus(past.take(shared))
-    # Either file may name owners alone.
-    sensor = np.where(np.bincount(owner, sensor < 0)[owner] > 0, -1, sensor)
-    rows = pd.DataFrame({"owner": owner, "sensor": sensor, "time": times})
-    kinds = rows.groupby(list(rows), sort=False, dropna=False).ngroup().to_numpy()
-    in_log, in_past = np.split(kinds, [len(logged.owner)])
-    copy = pd.Series(in_past).groupby(in_past, sort=False).cumcount().to_numpy()
-    shared[shared] = copy < np.bincount(in_log, minlength=kinds.max() + 1)[in_past]
-    return past.take(~shared)
+def _require_clocks(setting: Setting, source: Logged) -> None:
+    entries, table = source.entries, source.log.table
+    rough = entries.owner[source.log.rough[entries.rows]]
+    if any(term.slides and term.binds[rough].any() for term in setting.terms.clauses):
+        message = f"{table.name} has dates without times of day, so windows and gaps cannot count it"
+        raise error("bad-file", message, "Write times as 2026-03-02 16:00.", table.span)
+
+
+def _repeats(source: Logged, other: Logged) -> Bools:
+    """Tell which probes are surely among the other's: the same line of one file, or the same device and time."""
+    if source.log.origin == other.log.origin:
+        return np.isin(source.log.lines[source.entries.rows], other.log.lines[other.entries.rows])
+    repeats = np.zeros(len(source.entries.rows), dtype=bool)
+    ours, theirs = _timed_alike(source, other), _timed_alike(other, source)
+    if len(ours) and len(theirs):
+        keys = ["owner", "sensor", "device", "time", "copy"]
+        pairs = _keyed(source, ours).merge(_keyed(other, theirs), on=keys)
+        differ = np.abs(pairs.value_x - pairs.value_y) > 1e-9 * np.abs(pairs.value_x)
+        repeats[pairs.place_x[~differ]] = True
+    return repeats
+
+
+def _timed_alike(source: Logged, other: Logged) -> Ints:
+    """Return the probes whose exact time the other has too."""
+    times = source.entries.times
+    is_exact = ~np.isnan(times) & ~source.log.rough[source.entries.rows]
+    return np.flatnonzero(is_exact & pd.Index(times).isin(other.entries.times))
+
+
+def _keyed(source: Logged, places: Ints) -> pd.DataFrame:
+    names = source.names
+    owner, sensor, times, rows = source.entries.take(places)
+    # A device that the pool does not list goes by the name that the row gives it.
+    written = np.where(names.sensor == names.claimed, "", names.sensor)[names.of_row[rows]]
+    keys = pd.DataFrame(
+        {"owner": owner, "sensor": sensor, "device": np.where(sensor >= 0, "", written), "time": times}
+    )
+    values = None if source.is_readings else source.log.values
+    return keys.assign(
+        copy=keys.groupby(list(keys), sort=False).cumcount(),
+        place=places,
+        value=np.nan if values is None else values[rows],
+    )

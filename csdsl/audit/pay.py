@@ -78,7 +78,8 @@ def check_curves(terms: Terms) -> None:
 def prices(probes: Probes) -> Floats:
     """0 where no clause pays, and NaN where a blank hides the amount.
 
-    A plan's probes come after all of `past`; a log's take their place in time.
+    A plan's probes come after all of `past`, and so do those of a log that carries one out.
+    Any other log's take their place in time.
     """
     terms, found = probes.setting.terms, np.zeros(len(probes))
     for term in paying(terms):
@@ -86,7 +87,9 @@ def prices(probes: Probes) -> Floats:
         hidden = term.doubtful | term.blank | (term.binds & probes.lacks_times & bool(term.clause.period))
         found[probes.spread(hidden)] = np.nan
         order = np.flatnonzero(probes.spread(term.binds & ~hidden))
-        after_past = probes.new & probes.spread(probes.lacks_times | probes.setting.plan)
+        after_past = probes.new & (
+            probes.spread(probes.lacks_times | probes.setting.plan) | _as_planned(probes)
+        )
         keys = (2 * probes.periods(term.clause.period) + after_past)[order]
         if (keys[1:] < keys[:-1]).any():
             moved = np.argsort(keys, kind="stable")
@@ -100,6 +103,15 @@ def prices(probes: Probes) -> Floats:
         offsets = (np.cumsum(longest) - longest)[curves] - starts
         found[order] = steps[np.arange(len(order)) + np.repeat(offsets, lengths)]
     return found
+
+
+def _as_planned(probes: Probes) -> Bools | bool:
+    """Tell which probes lie in the model's slots, and are not on record in `past` yet."""
+    clock = probes.setting.workspace.clock
+    if clock.starts is None or probes.new.all():
+        return False
+    slots = clock.slot(np.nan_to_num(probes.times))
+    return (slots >= 0) & (slots < clock.slots) & probes.spread(~probes.overlapping)
 
 
 def tidy(amount: float) -> float:

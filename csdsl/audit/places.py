@@ -7,8 +7,10 @@ from csdsl.audit.identity import kind_of
 from csdsl.audit.probes import Probes, Setting, Verdict
 from csdsl.data.cells import pick
 from csdsl.data.geometry import METRES_PER_DEGREE, Coordinates
+from csdsl.data.slips import FAR, NEAR, unslipped
 from csdsl.data.terms import Term
 from csdsl.data.workspace import Workspace
+from csdsl.data.zones import is_personal
 
 _BITS_TOLERANCE = 1e-9
 
@@ -21,23 +23,42 @@ def _site_places(workspace: Workspace, sites: Ints) -> Floats:
     return places
 
 
-def _inside(term: Term, owners: Ints, places: Floats) -> Bools:
+def _inside(term: Term, owners: Ints, places: Floats) -> tuple[Bools, Bools]:
+    """Tell which places lie in their owners' zones, and which lie a degree or so away at least."""
     lon, lat = places.T
-    found, unsure = np.zeros(len(places), dtype=bool), ~np.isnan(lon + lat)
-    if term.area is None:
-        # Two bounds on the distance spare most rows the trigonometry.
-        undecided = np.zeros_like(found)
-        for some in blocks(len(places), 16):
-            who = owners[some]
+    centre_lon, centre_lat = np.ascontiguousarray(term.centres().values.T)
+    found = np.zeros(len(places), dtype=bool)
+    distant = np.zeros_like(found)
+    unsure = ~np.isnan(lon + lat)
+    for some in blocks(len(places), 16):
+        who = owners[some]
+        north = lat[some] - centre_lat[who]
+        squares = north**2 + (lon[some] - centre_lon[who]) ** 2
+        distant[some] = squares > (NEAR / METRES_PER_DEGREE / 2) ** 2
+        if term.area is None:  # Two bounds on the distance spare most rows the trigonometry.
             reach = term.values["radius"][who] / METRES_PER_DEGREE
-            north, east = lat[some] - term.values["lat"][who], lon[some] - term.values["lon"][who]
-            found[some] = north**2 + east**2 < 0.99 * reach**2
-            undecided[some] = ~found[some] & (np.abs(north) < 2 * reach)
-        undecided[:: 1 + len(places) // 1000] = True  # A sample shows swapped coordinates.
-        unsure &= undecided
+            found[some] = squares < 0.99 * reach**2
+            unsure[some] &= ~found[some] & (np.abs(north) < 2 * reach)
     if unsure.any():
         found[unsure] = term.inside(owners[unsure], Coordinates(places[unsure], True))
-    return found
+    return found, distant & ~found
+
+
+def _implausible(term: Term, owners: Ints, places: Floats, distant: Bools) -> Bools:
+    """Mark the `distant` places that a slip may have moved out of the zone. Each owner is judged alone."""
+    doubted = np.zeros(len(places), dtype=bool)
+    rows = np.flatnonzero(distant)
+    if not len(rows):
+        return doubted
+    for other in unslipped(places[rows]):
+        doubted[rows] |= _inside(term, owners[rows], other)[0]
+    if is_personal(term.clause):
+        # Nobody is always so far from their own home.
+        apart = Coordinates(places[rows], True).positions() - term.centres().positions()[owners[rows]]
+        far = rows[np.linalg.norm(apart, axis=1) > FAR]
+        located = np.bincount(owners[~np.isnan(places[:, 0])], minlength=len(term.binds))
+        doubted[far] |= (np.bincount(owners[far], minlength=len(located)) == located)[owners[far]]
+    return doubted
 
 
 def _logged(setting: Setting, rows: Ints) -> tuple[Floats, Bools]:
@@ -49,6 +70,8 @@ def _logged(setting: Setting, rows: Ints) -> tuple[Floats, Bools]:
     if log.coordinates and log.coordinates.degrees:
         places = log.coordinates.values.take(rows, axis=0)
     lacking = np.isnan(places[:, 0])
+    if log.site:
+        lacking |= (places == 0).all(axis=1) & (log.site.codes[rows] >= 0)
     if lacking.any() and log.site and workspace.spec.sites:
         sites = pick(workspace.sites.index(log.site.names), log.site.codes[rows[lacking]], -1)
         places[lacking] = _site_places(workspace, sites)
@@ -60,25 +83,30 @@ def check_zone(probes: Probes, term: Term) -> Verdict:
     bound = probes.bound(term) & probes.new
     owners, broken, unknown = probes.owner[bound], np.zeros_like(bound), np.zeros_like(bound)
     places, read = _logged(setting, probes.rows[bound])
-    inside, unplaced = _inside(term, owners, places), np.isnan(places[:, 0])
-    unplaced |= (places[:, 0] == 0) & (places[:, 1] == 0) & ~inside  # A receiver with no fix writes 0, 0.
-    what = "a reading was logged inside the private zone"
+    inside, distant = _inside(term, owners, places)
+    # A receiver with no fix writes 0.
+    unplaced = np.isnan(places[:, 0]) | (((places[:, 0] == 0) | (places[:, 1] == 0)) & distant)
+    doubted = _implausible(term, owners, places, distant & ~unplaced)
+    what = "a position was logged inside the private zone"
     if kind == "fixed":
         sites = setting.workspace.roster(setting.pool.name).sites
         assert sites is not None
         stands = _site_places(setting.workspace, pick(sites, probes.sensor[bound], -1))
-        broken[bound] = inside | _inside(term, owners, stands)
-        unknown[bound] = unplaced & np.isnan(stands[:, 0])
+        broken[bound] = inside | _inside(term, owners, stands)[0]
+        doubted &= np.isnan(stands[:, 0])
+        unknown[bound] = unplaced & np.isnan(stands[:, 0]) | doubted
         what = "a fixed sensor inside the private zone is probed"
     elif kind and setting.plan:
         # Silence keeps the clause. A position in a plan can only be a square's own, or a reading's.
         broken[bound] = inside & (kind in ("traces", "probabilities"))
     else:
-        broken[bound], unknown[bound] = inside & read, unplaced & read
-        if setting.log and (inside & ~read).any():
-            note = f"{setting.log.table.name} holds positions inside private zones, in rows with no reading."
-            setting.workspace.notes.add(note)
-    return Verdict(broken, what, unknown, "a latitude and longitude, or a site with them, is missing")
+        broken[bound] = inside
+        unknown[bound] = unplaced & read | doubted
+    why = "a latitude and longitude, or a site with them, is missing"
+    if doubted.any():
+        slip = "a position lies far from the zone, as if either had lost a sign or had latitude and longitude swapped"
+        why = slip if doubted.sum() == unknown.sum() else f"{why}, or {slip}"
+    return Verdict(broken, what, unknown, why)
 
 
 def check_uncertainty(probes: Probes, term: Term) -> Verdict:

@@ -35,6 +35,11 @@ class Entries(NamedTuple):
         return Entries._make(map(np.concatenate, zip(self, more, strict=True)))
 
 
+class Past(NamedTuple):
+    entries: Entries
+    overlapping: Bools  # for each owner, whether the audited log is part of the record of earlier probes
+
+
 class Verdict(NamedTuple):
     """What one clause makes of each probe."""
 
@@ -52,6 +57,11 @@ class Setting:
     plan: bool
     log: Log | None = None
     entropy: Entropy | None = None
+    in_slots: bool = False  # whether the limits on each slot are checked too
+
+    @property
+    def is_mounted_plan(self) -> bool:
+        return self.plan and self.pool.mounted and self.workspace.clock.slots > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +74,7 @@ class Probes:
     times: Floats
     rows: Ints
     dated: bool  # False for a plan without slots: its probes are at one moment, called 0, of unknown date
+    overlapping: Bools  # as in `Past`
     _periods: dict[Period, Ints] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -136,14 +147,20 @@ def day_of(local: Floats) -> Ints:
     return np.floor(local / DAY).astype(np.int64)
 
 
-def in_order(setting: Setting, new: Entries, past: Entries | None = None) -> Probes:
-    undated = setting.plan and setting.workspace.clock.starts is None and bool(np.isnan(new.times).all())
+def in_order(setting: Setting, new: Entries, past: Past | None = None) -> Probes:
+    """A plan's row for a mounted device stands for a probe in every slot."""
+    starts = setting.workspace.clock.starts
+    undated = setting.plan and starts is None and bool(np.isnan(new.times).all())
     if setting.plan:  # Ties go by sensor, so that prices do not depend on the order of the rows.
         new = new.take(np.argsort(new.sensor, kind="stable"))
-    entries = new if past is None else past.plus(new)
+    if setting.is_mounted_plan and starts is not None:
+        later = new.take(np.repeat(np.arange(len(new.rows)), len(starts) - 1))
+        new = new.plus(later._replace(times=np.tile(starts[1:], len(new.rows))))
+    entries = new if past is None else past.entries.plus(new)
     if undated:
         entries = entries._replace(times=np.where(entries.rows == PAST, np.nan, 0.0))
-    return Probes(setting, *_sorted(entries), dated=not undated)
+    overlapping = np.zeros(len(setting.terms.owners), dtype=bool) if past is None else past.overlapping
+    return Probes(setting, *_sorted(entries), dated=not undated, overlapping=overlapping)
 
 
 def _sorted(entries: Entries) -> Entries:

@@ -6,15 +6,16 @@ import numpy as np
 
 from csdsl.arrays import Ints
 from csdsl.audit.clauses import CHECKS
-from csdsl.audit.findings import Audit, Breach, Unchecked, Unreachable
+from csdsl.audit.findings import Audit, Breach, Coverage, Unchecked, Unreachable
 from csdsl.audit.hours import never_open
-from csdsl.audit.identity import members
 from csdsl.audit.past import read_past
 from csdsl.audit.pay import check_curves
 from csdsl.audit.phrases import cite
-from csdsl.audit.probes import Entries, Entropy, Setting, in_order
+from csdsl.audit.probes import Entries, Entropy, Past, Setting, in_order
 from csdsl.catalog.types import Type
 from csdsl.data.cells import Texts
+from csdsl.data.roster import members
+from csdsl.data.terms import idle_contracts
 from csdsl.data.workspace import Workspace
 from csdsl.ir import nodes as ir
 from csdsl.ir.values import walk
@@ -37,24 +38,47 @@ def review(workspace: Workspace, entropy: Entropy | None) -> Audit:
     breaches: list[Breach] = []
     unchecked: list[Unchecked] = []
     unreachable: list[Unreachable] = []
+    owners: set[str] = set()
+    for setting in settings(workspace, entropy):
+        pool, terms = setting.pool, setting.terms
+        listed = members(workspace, pool)
+        reasons = terms.reasons.copy()
+        check_curves(terms)
+        breaches += contradictions(setting, reasons)
+        past, lost = read_past(setting)
+        unchecked += lost + unmatched_contracts(setting)
+        _find_barred(setting, past, reasons)
+        unreachable += [
+            Unreachable(pool=pool.name, owner=owner, reason=reason)
+            for owner, reason, closed in zip(terms.owners, reasons, terms.closed, strict=True)
+            if reason and not (closed and listed is None)
+        ]
+        if listed is not None:
+            owners.update(listed)
+            for contract in (name for name, binds in terms.matches.items() if not binds.any()):
+                workspace.notes.add(f"The contract `{contract}` matches no owner.")
+    clauses = sum(len(contract.clauses) for contract in workspace.spec.contracts)
+    covered = Coverage(
+        kind="contracts", clauses=clauses, owners=len(owners), zone=workspace.clock.zone or "UTC"
+    )
+    return Audit(covered=covered, breaches=breaches, unchecked=unchecked, unreachable=unreachable)
+
+
+def settings(workspace: Workspace, entropy: Entropy | None = None) -> Iterator[Setting]:
+    """Yield each pool that has contracts, with the terms of all its owners."""
     for name in dict.fromkeys(contract.pool for contract in workspace.spec.contracts):
         pool = workspace.spec.pools[name]
         listed = members(workspace, pool)
         terms = workspace.terms(name, _examples(workspace.spec, name) if listed is None else listed)
-        setting, reasons = Setting(workspace, pool, terms, True, entropy=entropy), terms.reasons.copy()
-        check_curves(terms)
-        breaches += _contradictions(setting, reasons)
-        past, lost = read_past(setting)
-        unchecked += lost
-        _find_barred(setting, past, reasons)
-        unreachable += [
-            Unreachable(pool=name, owner=owner, reason=reason)
-            for owner, reason, closed in zip(terms.owners, reasons, terms.closed, strict=True)
-            if reason and not (closed and listed is None)
-        ]
-        for contract in (c for c, binds in terms.matches.items() if listed is not None and not binds.any()):
-            workspace.notes.add(f"The contract `{contract}` matches no owner.")
-    return Audit(breaches=breaches, unchecked=unchecked, unreachable=unreachable)
+        yield Setting(workspace, pool, terms, True, entropy=entropy)
+
+
+def unmatched_contracts(setting: Setting) -> list[Unchecked]:
+    """A misspelt condition would switch a contract's clauses off for everyone."""
+    return [
+        cite(setting.workspace.spec, contract).unchecked(f"it matches no owner, as {cause}")
+        for contract, cause in idle_contracts(setting.workspace, setting.pool)
+    ]
 
 
 def _examples(spec: ir.Spec, pool: str) -> Texts:
@@ -65,7 +89,7 @@ def _examples(spec: ir.Spec, pool: str) -> Texts:
     return np.array(list(dict.fromkeys(ids)), dtype=object)
 
 
-def _contradictions(setting: Setting, reasons: Texts) -> Iterator[Breach]:
+def contradictions(setting: Setting, reasons: Texts) -> Iterator[Breach]:
     """Blame the first clause that shuts the week, unless it does so alone, which is a plain no."""
     spec, terms = setting.workspace.spec, setting.terms
     hours = [term for term in terms.clauses if isinstance(term.clause, ir.Hours)]
@@ -90,7 +114,7 @@ def _give(reasons: Texts, owners: Ints, reason: str) -> None:
     reasons[owners[reasons[owners] == ""]] = reason
 
 
-def _find_barred(setting: Setting, past: Entries | None, reasons: Texts) -> None:
+def _find_barred(setting: Setting, past: Past | None, reasons: Texts) -> None:
     """Try one probe of every sensor in slot after slot, until each owner has had one that breaks nothing."""
     workspace, terms = setting.workspace, setting.terms
     owner_of: Ints = np.arange(len(terms.owners))
@@ -107,7 +131,7 @@ def _find_barred(setting: Setting, past: Entries | None, reasons: Texts) -> None
         if not waiting.any():
             break
         owners, asked = np.flatnonzero(waiting), waiting[owner_of]
-        earlier = past.take(waiting[past.owner]) if past else None
+        earlier = past._replace(entries=past.entries.take(waiting[past.entries.owner])) if past else None
         by_owner = in_order(setting, _tries(owners, np.full(len(owners), -1), time), earlier)
         by_sensor = in_order(setting, _tries(owner_of[asked], sensors[asked], time))
         barred = np.zeros(len(by_sensor), dtype=bool)
@@ -117,7 +141,9 @@ def _find_barred(setting: Setting, past: Entries | None, reasons: Texts) -> None
             broken = broken if probes is by_sensor else probes.per_owner(broken)[by_sensor.owner] > 0
             blame[number] += np.bincount(by_sensor.owner[broken], minlength=len(waiting))
             barred |= broken
-        waiting[by_sensor.owner[~barred]] = False
+        # A mounted device is barred by any one of its slots.
+        is_free = np.bincount(by_sensor.rows, barred) == 0
+        waiting[owner_of[asked][is_free]] = False
     for number, term in enumerate(terms.clauses if waiting.any() else ()):
         rule, blamed = cite(workspace.spec, term.clause), waiting & (blame.argmax(axis=0) == number)
         _give(reasons, np.flatnonzero(blamed), f"{_REASONS[type(term.clause)]} `{rule.text}` ({rule.place})")

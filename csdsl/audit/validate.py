@@ -1,20 +1,22 @@
 """A plan, a log or the contracts alone, checked by code that the solvers do not share."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from csdsl.audit.clauses import Ledger, judge
-from csdsl.audit.findings import Audit, Breach, Unchecked
-from csdsl.audit.identity import identify, match, members, read_names
+from csdsl.audit.findings import Audit, Breach, Coverage, Unchecked
+from csdsl.audit.identity import identify, match, read_names
 from csdsl.audit.limits import check_plan, compare_costs
-from csdsl.audit.past import read_past, without_logged
+from csdsl.audit.past import Logged, read_past
 from csdsl.audit.pay import owed, tidy
+from csdsl.audit.phrases import cite
 from csdsl.audit.probes import Entries, Entropy, Setting, in_order, times_of
-from csdsl.audit.review import review
+from csdsl.audit.review import review, unmatched_contracts
+from csdsl.data.cells import listing
 from csdsl.data.logs import Log
-from csdsl.data.roster import note_lookalikes
+from csdsl.data.roster import lookalikes, members
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error
 
@@ -24,7 +26,7 @@ _PLAN_COLUMNS = ("pool", "sensor", "owner", "time", "cost")
 class Books(NamedTuple):
     ledgers: dict[str, Ledger]  # by pool
     strangers: list[Breach]  # rows that name somebody wrongly
-    lost: dict[str, list[Unchecked]]  # by pool, for rows of `past` that name nobody
+    doubts: dict[str, list[Unchecked]]  # by pool, what leaves every owner's count or terms in doubt
 
 
 def validate(
@@ -48,9 +50,10 @@ def validate(
         return review(workspace, entropy)
     log = workspace.log(source)
     plan = is_plan(log) if as_plan is None else as_plan
+    is_limited = bool(spec.constraints) or (spec.goal is not None and spec.goal.target is not None)
     # A table that could be either is held to the duties of both.
-    constrained = plan or (as_plan is None and bool(spec.constraints) and _may_be_plan(workspace, log))
-    if not plan and spec.constraints:
+    constrained = plan or (as_plan is None and is_limited and _may_be_plan(workspace, log))
+    if not plan and is_limited:
         reading = (
             "may be a plan or a log, and is checked as both. Say which with --plan or --log"
             if constrained
@@ -58,20 +61,51 @@ def validate(
         )
         workspace.notes.add(f"{log.table.name} {reading}.")
 
-    books = keep_books(workspace, log, plan, entropy)
-    breaches, unchecked = books.strangers, []
+    books = keep_books(
+        workspace, log, plan, entropy, in_slots=constrained and workspace.clock.starts is not None
+    )
+    ledgers = {name: ledger.by_row() for name, ledger in books.ledgers.items()}
+    breaches = books.strangers
+    unchecked = []
+    if not plan and not len(log):
+        why = f"{log.table.name} has no rows, which is also how a failed export looks"
+        unchecked.append(Unchecked(clause="the log", line=None, message=why))
     pay: dict[str, float] = {}
-    for name, ledger in books.ledgers.items():
+    for name, ledger in ledgers.items():
         breaches += ledger.breaches()
-        unchecked += books.lost[name] + ledger.unchecked()
+        unchecked += books.doubts[name] + ledger.unchecked()
         for owner, amount in owed(ledger.probes, ledger.price).items():
             pay[owner] = tidy(pay.get(owner, 0) + amount)
-    findings = list(check_plan(workspace, books.ledgers)) if constrained else []
+    findings = list(check_plan(workspace, ledgers)) if constrained else []
     if plan:
-        compare_costs(log, books.ledgers)
+        compare_costs(log, ledgers)
     breaches += [finding for finding in findings if isinstance(finding, Breach)]
     unchecked += [finding for finding in findings if isinstance(finding, Unchecked)]
-    return Audit(breaches=breaches, unchecked=unchecked, pay=pay, probes=len(log))
+    covered = _coverage(workspace, log, ledgers, "plan" if plan else "plan or log" if constrained else "log")
+    return Audit(covered=covered, breaches=breaches, unchecked=unchecked, pay=pay, probes=len(log))
+
+
+def _coverage(
+    workspace: Workspace, log: Log, ledgers: dict[str, Ledger], kind: Literal["plan", "log", "plan or log"]
+) -> Coverage:
+    owners: set[str] = set()
+    clauses = 0
+    for probes in (ledger.probes for ledger in ledgers.values()):
+        terms = probes.setting.terms
+        is_probed = probes.per_owner(~probes.new) < probes.sizes
+        owners.update(terms.owners[is_probed])
+        clauses += sum(bool((term.binds & is_probed).any()) for term in terms.clauses)
+    clock, moments = workspace.clock, log.moments
+    return Coverage(
+        kind=kind,
+        clauses=clauses,
+        owners=len(owners),
+        probes=len(log),
+        first=clock.text(float(np.nanmin(moments.times))) if moments else None,
+        last=clock.text(float(np.nanmax(moments.times))) if moments else None,
+        zone=moments.zone if moments else clock.zone or "UTC",
+        local_times=int(np.count_nonzero(moments.local)) if moments else 0,
+    )
 
 
 def is_plan(log: Log) -> bool:
@@ -92,28 +126,44 @@ def _may_be_plan(workspace: Workspace, log: Log) -> bool:
 
 
 def keep_books(
-    workspace: Workspace, log: Log, plan: bool, entropy: Entropy | None, everyone: bool = False
+    workspace: Workspace,
+    log: Log,
+    plan: bool,
+    entropy: Entropy | None,
+    everyone: bool = False,
+    in_slots: bool = False,
 ) -> Books:
-    """With `everyone`, each pool that has contracts gets a ledger, whose terms cover all its owners."""
+    """With `everyone`, each pool that has contracts gets a ledger, whose terms cover all its owners.
+
+    With `in_slots`, so does each pool whose earlier probes may count in the limits on a slot.
+    """
     names = read_names(workspace, log)
     matches, strangers = identify(workspace, log, names, plan)
     books = Books({}, strangers, {})
     for name, pool in workspace.spec.pools.items():
         wanted = everyone and any(contract.pool == name for contract in workspace.spec.contracts)
+        wanted |= in_slots and not pool.installed and bool(workspace.earlier_logs(pool))
         if not wanted and not (name in matches and matches[name].known.any()):
             continue
         found = matches.get(name) or match(workspace, pool, names)._replace(known=names.pool == name)
         listed = members(workspace, pool) if wanted else None
         terms = workspace.terms(name, pd.unique(found.owner[found.known]) if listed is None else listed)
-        if not pool.availability and not pool.owners:
-            note_lookalikes(log.table, terms.owners)
-        setting = Setting(workspace, pool, terms, plan, log, entropy)
+        setting = Setting(workspace, pool, terms, plan, log, entropy, in_slots)
         owners, named = terms.index(found.owner), names.of_row
         new = Entries(owners[named], found.sensor[named], times_of(log), np.arange(len(log)))
         if not found.known.all():
             new = new.take(found.known[named])
-        past, books.lost[name] = read_past(setting)
-        if past and not plan:
-            past = without_logged(past, new)
+        past, lost = read_past(setting, None if plan else Logged(log, names, new))
+        books.doubts[name] = lost + unmatched_contracts(setting) + _lookalike_owners(setting, log)
         books.ledgers[name] = judge(in_order(setting, new, past))
     return books
+
+
+def _lookalike_owners(setting: Setting, log: Log) -> list[Unchecked]:
+    """Where only the log says who the owners are, two spellings of one would each get a cap of their own."""
+    pool = setting.pool
+    if pool.availability or pool.owners or not setting.terms.clauses:
+        return []
+    alike = lookalikes(setting.terms.owners, log.table.listed("real"))
+    why = f"{listing(alike)} may be one owner; if they are not, list them in an `owners` table"
+    return [cite(setting.workspace.spec, pool).unchecked(why)] if len(alike) else []

@@ -68,6 +68,7 @@ SENSORS = by_name(
     Parameter(
         "installed", TRUTH, "Already there: free, always read, and in no count or plan.", default=False
     ),
+    Parameter("reopen", TRUTH, "Also use stations whose `history` ended long ago.", default=False),
 )
 
 SOLVE = by_name(

@@ -59,8 +59,8 @@ ROLES = {
     "id": "ids",
     "lat": "latitudes",
     "lon": "longitudes",
-    "x": "eastings in metres",
-    "y": "northings in metres",
+    "x": "eastings",
+    "y": "northings",
     "time": "times",
     "owner": "owner ids",
     "sensor": "sensor ids",
@@ -70,7 +70,7 @@ ROLES = {
     "pool": "pool names",
     "from": "the starts of links or trips",
     "to": "the ends of links or trips",
-    "length": "link lengths in metres",
+    "length": "link lengths",
     "route": "route ids",
     "trips": "numbers of trips",
     "scenario": "scenario ids",
@@ -81,12 +81,19 @@ DATE_WORDS = ("day first", "month first", "unix seconds", "unix milliseconds", "
 LATITUDE = Range("from -90 to 90", lambda value: abs(value) <= 90)
 LONGITUDE = Range("from -180 to 180", lambda value: abs(value) <= 180)
 
+# The column that `filename` adds to a table, and the roles that it may have.
+FILENAME = "<filename>"
+FILENAME_ROLES = ("id", "site", "sensor", "owner")
+
+_CELLS = (*NUMBER, *TEXT, Type.LIST)
 _PATH = _first("path", (Type.PATH,), "The file.")
 _NETWORK = _first("network", (Type.NETWORK,), "The graph.")
 _PHENOMENON = _first("phenomenon", (Type.PHENOMENON,), "What is sensed.")
 _ALONG = Parameter("along", (Type.NETWORK,), "Measure distance on this network.")
 _SD = Parameter("sd", NUMBER, "Standard deviation. Left out, it is fitted to `history`.", POSITIVE)
-_REACH = Parameter("length", LENGTH, "How far likeness reaches. Left out, it is fitted.", POSITIVE)
+_REACH = Parameter(
+    "length", LENGTH, "How far likeness reaches. Left out, it is fitted to `history`.", POSITIVE
+)
 _STATIONARY = (_REACH._replace(types=LENGTH + DURATION), _SD, _ALONG)
 _SHRINK = Parameter("shrink", NUMBER, "How far to pull the covariance towards its diagonal.", CHANCE)
 _DEMAND = Parameter(
@@ -99,8 +106,11 @@ _DATA = (
     _define(
         "table",
         Type.TABLE,
-        "The rows of a file. Wherever a table is expected, a path stands for `table(path)`.",
-        _PATH,
+        "The rows of a file. Wherever a table is expected, a path stands for `table(path)`. "
+        "For `id`, `site`, `sensor` or `owner`, the word `filename` takes the ids from the files' names.",
+        _first(
+            "path", (Type.PATH, Type.LIST), "The file. Several, in a list or matched by `*`, are one table."
+        ),
         *(Parameter(role, TEXT, f"The column of {content}.") for role, content in ROLES.items()),
         Parameter("separator", TEXT, 'The character between cells; `"\\t"` is a tab.'),
         Parameter("decimal", TEXT, 'The decimal mark: `"."` or `","`.'),
@@ -110,6 +120,13 @@ _DATA = (
         Parameter("dates", TEXT, ", ".join(f'`"{word}"`' for word in DATE_WORDS) + " or a strftime format."),
         Parameter("zone", TEXT, "The time zone of times that carry no offset."),
         Parameter("sheet", TEXT, "The sheet of a workbook."),
+        count("skip", "Lines to pass over at the top."),
+        count("footer", "Lines to pass over at the bottom, not counting empty ones."),
+        Parameter("missing", _CELLS, "Values that stand for a blank. `[]` says that every value is real."),
+        Parameter("real", _CELLS, "Values and ids that look like a code or a slip, and are meant."),
+        Parameter("ignore", (*TEXT, Type.LIST), "Columns of flags, units or kinds that make no difference."),
+        Parameter("every", DURATION, "History is averaged into steps of this length.", POSITIVE),
+        Parameter("unit", TEXT, 'The unit of `x`, `y` and `length`: `"m"`, `"km"`, `"ft"` or `"mi"`.'),
     ),
     _define(
         "grid",

@@ -35,6 +35,7 @@ EXPANSION = Limit(
     "the terms in a spec, with its names filled in,", 500_000, "Look for a `let` that repeats another."
 )
 FILES = Limit("the files in a spec", 500, "Merge some of the imported files.")
+TABLE_FILES = Limit("the files in one table", 50_000, "Join them into fewer files.")
 IMPORT_DEPTH = Limit("the depth of imports", 30, "Import the files from the main spec.")
 PATH_LENGTH = Limit("the characters in a path", 4096, "Use a shorter path.")
 LARGEST = Limit("the size of a setting", 1e30, "Measure it in a larger unit.")

@@ -1,19 +1,16 @@
-"""The command line: the only code that prints."""
+"""The command line: the only code that prints. Nothing slow loads before signals are taken care of."""
 
 import gc
 import io
 import os
 import sys
 
-import click
-
-from csdsl.cli.commands import csdsl
-from csdsl.cli.terminal import report
-from csdsl.diagnostics import CsdslError, Infeasible, error
+from csdsl.cli.signals import stop_on_signals
 
 
 def main() -> None:
     """Exit 0: done. 1: the answer is no. 2: a bad spec, file or call. 130: interrupted."""
+    stop_on_signals()
     # Work is spread by our own threads; starting those of BLAS would only delay the first import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
@@ -26,6 +23,12 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    import click
+
+    from csdsl.cli.commands import csdsl
+    from csdsl.cli.terminal import report
+    from csdsl.diagnostics import CsdslError, Infeasible, error
+
     as_json = "--json" in arguments
     try:
         return csdsl.main(arguments, "csdsl", standalone_mode=False) or 0

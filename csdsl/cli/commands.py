@@ -10,8 +10,10 @@ from csdsl.cli import options
 from csdsl.cli.starter import bundled, copy_model
 from csdsl.cli.terminal import answer, progress_bar, say
 from csdsl.diagnostics import counted, printable
+from csdsl.outputs import check_output
 
 Params = dict[str, str]
+Paths = tuple[str, ...]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -63,22 +65,22 @@ def check(spec: str, params: Params, as_json: bool, **flags: Any) -> None:
 
 @csdsl.command()
 @options.spec
-@options.output("Also write the plan: .json, .csv, .geojson or .html.")
+@options.outputs("Also write the plan: .json, .csv, .geojson or .html.")
 @options.solving()
 @options.scheduler
-def solve(spec: str, params: Params, as_json: bool, output: str | None, **flags: Any) -> None:
+def solve(spec: str, params: Params, as_json: bool, outputs: Paths, **flags: Any) -> None:
     """Find a plan, with its value and a certificate.
 
     Example: csdsl solve city.cs -D budget=80 -o plan.csv
     """
-    from csdsl.reports.files import PLAN_FORMATS, check_output
+    from csdsl.reports.files import PLAN_FORMATS
 
     model = package.load(spec, params)
-    if output:
+    for output in outputs:
         check_output(output, model.spec.sources, PLAN_FORMATS)
     with progress_bar():
         plan = model.solve(**flags)
-        if output:
+        for output in outputs:
             plan.save(output)
     answer(as_json, plan.to_dict, plan.__str__, plan.notes)
 
@@ -104,16 +106,17 @@ def validate(spec: str, params: Params, as_json: bool, plan_or_log: str | None, 
 @csdsl.command()
 @options.spec
 @click.argument("plan_or_log", type=options.FILE, required=False)
-@options.output("The folder for the pages.", required=True)
-def contracts(spec: str, params: Params, as_json: bool, plan_or_log: str | None, output: str) -> None:
+@options.outputs("The folder for the pages.", required=True)
+def contracts(spec: str, params: Params, as_json: bool, plan_or_log: str | None, outputs: Paths) -> None:
     """Write a page for each owner: their terms, probes and pay.
 
     Example: csdsl contracts volunteers.cs plan.json -o pages
     """
     model = package.load(spec, params)
     with progress_bar():
-        pages = {owner: str(path) for owner, path in model.contracts(output, plan_or_log).items()}
-    text = f"Wrote {counted(len(pages), 'page')} into {output}."
+        written = [model.contracts(folder, plan_or_log) for folder in outputs]
+    pages = {owner: str(path) for owner, path in written[0].items()}
+    text = f"Wrote {counted(len(pages), 'page')} into {' and '.join(outputs)}."
     answer(as_json, lambda: {"pages": pages}, lambda: printable(text), model.notes)
 
 
@@ -123,7 +126,7 @@ def contracts(spec: str, params: Params, as_json: bool, plan_or_log: str | None,
 @options.test
 @options.solving("epsilon", "delta", "seed")
 @options.scheduler
-def evaluate(spec: str, params: Params, as_json: bool, plan: str, **flags: Any) -> None:
+def evaluate(spec: str, params: Params, as_json: bool, plan: str, **flags: Any) -> int:
     """Give any plan's value beside random plans'.
 
     Example: csdsl evaluate air.cs plan.json --test air_later.csv.gz
@@ -134,31 +137,32 @@ def evaluate(spec: str, params: Params, as_json: bool, plan: str, **flags: Any) 
     with progress_bar():
         result = model.evaluate(plan, **flags)
     answer(as_json, result.to_dict, lambda: of_evaluation(result), model.notes)
+    return 1 if result.reaches_target is False else 0
 
 
 @csdsl.command()
 @options.spec
-@click.argument("readings", type=options.FILE)
+@click.argument("readings", type=options.FILE, required=False)
 @click.option("--phenomenon", metavar="NAME", help="Which one, if the spec has several.")
-@options.output("Also write the estimates: .json, .csv or .html.")
+@options.outputs("Also write the estimates: .json, .csv or .html.")
 def predict(
-    spec: str, params: Params, as_json: bool, readings: str, phenomenon: str | None, output: str | None
+    spec: str, params: Params, as_json: bool, readings: str | None, phenomenon: str | None, outputs: Paths
 ) -> None:
-    """Estimate every site from a log of readings.
+    """Estimate every site from a log of readings, and from those in the spec.
 
     Example: csdsl predict air.cs readings.csv -o estimates.csv
     """
     from csdsl.api import paths_in
-    from csdsl.reports.files import TABLE_FORMATS, check_output, estimates_document, save_estimates
+    from csdsl.reports.files import TABLE_FORMATS, estimates_document, save_estimates
     from csdsl.reports.summaries import of_frame
 
     model = package.load(spec, params)
     inputs = [*model.spec.sources, *paths_in(readings)]
-    if output:
+    for output in outputs:
         check_output(output, inputs, TABLE_FORMATS)
     with progress_bar():
         frame = model.predict(readings, phenomenon)
-        if output:
+        for output in outputs:
             save_estimates(frame, model._workspace, output, inputs)
     answer(as_json, lambda: estimates_document(frame), lambda: of_frame(frame), model.notes)
 
@@ -166,25 +170,25 @@ def predict(
 @csdsl.command()
 @options.spec
 @options.test
-@options.output("Also write the curve: .json, .csv or .html.")
+@options.outputs("Also write the curve: .json, .csv or .html.")
 @options.solving()
 @options.scheduler
-def sweep(spec: str, params: Params, as_json: bool, output: str | None, **flags: Any) -> int:
+def sweep(spec: str, params: Params, as_json: bool, outputs: Paths, **flags: Any) -> int:
     """Find a plan for each setting of the parameters.
 
     Example: csdsl sweep city.cs -D budget=10,20,40
     """
     from csdsl.api import paths_in
-    from csdsl.reports.files import TABLE_FORMATS, check_output
+    from csdsl.reports.files import TABLE_FORMATS
     from csdsl.reports.summaries import of_frame
 
     lists = {name: value.split(",") for name, value in params.items() if "," in value}
     model = package.load(spec, {name: value.split(",")[0] for name, value in params.items()})
-    if output:
+    for output in outputs:
         check_output(output, [*model.spec.sources, *paths_in(flags["test"])], TABLE_FORMATS)
     with progress_bar():
         result = model.sweep(lists or params, **flags)
-        if output:
+        for output in outputs:
             result.save(output)
     notes = [
         note
@@ -206,22 +210,22 @@ def sweep(spec: str, params: Params, as_json: bool, output: str | None, **flags:
 @click.option(
     "--adversary", type=float, help="Let an adversary reweight the second source's rows, at this price."
 )
-@options.output("Also write the estimate (.json), or the path (.csv, or drawn as .html).")
+@options.outputs("Also write the estimate (.json), or the path (.csv, or drawn as .html).")
 @options.as_json
-def fuse(complete: str, incomplete: str, as_json: bool, output: str | None, **flags: Any) -> None:
+def fuse(complete: str, incomplete: str, as_json: bool, outputs: Paths, **flags: Any) -> None:
     """Find how far a second, incomplete source can be trusted.
 
     Example: csdsl fuse survey.csv probes.csv -o fused.json
     """
     from csdsl.api import paths_in
-    from csdsl.reports.files import TABLE_FORMATS, check_output, save_fusion
+    from csdsl.reports.files import TABLE_FORMATS, save_fusion
     from csdsl.reports.summaries import of_fusion
 
-    if output:
+    for output in outputs:
         check_output(output, paths_in(complete, incomplete), TABLE_FORMATS)
     with progress_bar():
         fusion = package.fuse(complete, incomplete, **flags)
-        if output:
+        for output in outputs:
             save_fusion(fusion, output, paths_in(complete, incomplete))
     answer(as_json, fusion.to_dict, lambda: of_fusion(fusion), fusion.notes)
 

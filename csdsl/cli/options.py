@@ -18,8 +18,11 @@ test = click.option(
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")
 
 
-def output(text: str, required: bool = False) -> Callable[[F], F]:
-    return click.option("-o", "--output", type=FILE, required=required, help=text)
+def outputs(text: str, required: bool = False) -> Callable[[F], F]:
+    help_text = f"{text} It may be repeated."
+    return click.option(
+        "-o", "--output", "outputs", type=FILE, multiple=True, required=required, help=help_text
+    )
 
 
 def spec(command: F) -> F:

@@ -19,7 +19,7 @@ def copy_model(name: str, folder: Path) -> list[Path]:
         hint = f"Did you mean {close}?" if close else f"There are: {', '.join(models)}."
         raise error("unknown-name", f"there is no bundled model {name!r}", hint)
     from csdsl.ir.load import load_file
-    from csdsl.reports.files import write_atomically
+    from csdsl.outputs import write_atomically
 
     copies = {
         folder / Path(source).name: Path(source).read_bytes() for source in load_file(models[name]).sources

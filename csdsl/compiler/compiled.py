@@ -41,6 +41,12 @@ class Compiled:
         """Solvers maximize the impact avoided; users read the impact left."""
         return self.term.baseline - value if self.minimized else value
 
+    @property
+    def aim(self) -> Aim:
+        return Aim(
+            self.goal.cost_weight, None if self.goal.target is None else self.reported(self.goal.target)
+        )
+
     @cached_property
     def finding(self) -> Finding:
         useful = self.limits.usable.copy()
@@ -61,10 +67,9 @@ class Compiled:
             )
             message = f"no plan can meet {lines}" + " together" * bool(others)
             raise Infeasible(Diagnostic("infeasible", message, "Loosen one of these.", first, tuple(others)))
-        target = None if self.goal.target is None else self.reported(self.goal.target)
         finding = self.finding
         submodular = finding.verdict == "proved" and not finding.on_average and not self.objective.inexact()
-        return Problem(self.objective, self.limits, Aim(self.goal.cost_weight, target), submodular)
+        return Problem(self.objective, self.limits, self.aim, submodular)
 
     def route(self, options: Options) -> Route:
         chosen = route(self.problem, self.limits, self.structure, self.finding, options)

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Bools, Floats, Ints, row_entries
 from csdsl.catalog.units import DAY
 from csdsl.compiler.candidates import Offer
 from csdsl.compiler.ingredients import Ingredients
+from csdsl.compiler.past import PastProbes, past_probes
 from csdsl.compiler.sensing import location_bits
 from csdsl.constraints.rules import Prices, Rule, membership
-from csdsl.data.cells import pick
 from csdsl.data.terms import Term
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Consent, Gap, Hours, Pay, Period, Quota, Uncertainty
@@ -108,41 +109,33 @@ class PoolTerms:
         return barred.any(axis=1)[self.owners] if self.offer.always else barred[self.owners, self.offer.slots]
 
     @cached_property
-    def _past(self) -> tuple[Ints, Floats]:
-        """The owner and the time of each earlier probe of this pool's owners."""
-        pool, roster, workspace = self.offer.pool, self.offer.roster, self.ingredients.workspace
-        if pool.past is None or not len(log := workspace.log(pool.past)):
-            return np.zeros(0, int), np.zeros(0)
-        if log.sensor is None and log.owner is None:
-            log.table.need("sensor", "owner")
-        owners = np.full(len(log), -1)
-        if log.owner:
-            owners = pick(self.terms.index(log.owner.names), log.owner.codes, -1)
-        if log.sensor:
-            sensors = roster.index(log.sensor.names)
-            holders = pick(pick(roster.owner_of, sensors, -1), log.sensor.codes, -1)
-            named = pick(self.terms.index(log.sensor.names), log.sensor.codes, -1)
-            owners = np.where(holders >= 0, holders, np.where(owners >= 0, owners, named))
-        ours = np.ones(len(log), bool) if log.pool is None else np.isin(log.pool.text(), ["", pool.name])
-        if strangers := int((ours & (owners < 0)).sum()):
-            workspace.notes.add(
-                f"{log.table.name}: {strangers:,} past probes are of nobody in `{pool.name}`."
-            )
-        kept = ours & (owners >= 0)
-        return owners[kept], (np.full(len(log), np.nan) if log.times is None else log.times)[kept]
+    def past(self) -> PastProbes:
+        return past_probes(self.offer.roster)
+
+    def past_pay(self) -> Floats:
+        """What each earlier probe added to its owner's pay."""
+        owners, _, times = self.past
+        pay = np.zeros(len(owners))
+        for term in self.terms.clauses:
+            if isinstance(term.clause, Pay) and len(rows := np.flatnonzero(term.binds[owners])):
+                periods = self._period(times[rows], term.clause.period) if term.clause.period else 0
+                ranks = pd.Series(times[rows]).groupby(owners[rows] + len(term.binds) * periods)
+                number = ranks.rank(method="first", na_option="bottom").to_numpy(int)
+                pay[rows] = np.fmax(term.pay(owners[rows], number) - term.pay(owners[rows], number - 1), 0)
+        return pay
 
     def _timed_past(self, term: Term) -> tuple[Ints, Floats]:
-        owners, times = self._past
+        owners, _, times = self.past
         bound = term.binds[owners]
         if np.isnan(times[bound]).any():
-            message = "this clause counts by time, and some probes in `past` have none"
+            message = "this clause counts by time, and some probes in `past` or `readings` have none"
             raise error("bad-cell", message, "Give each row of the log its time.", term.clause.span)
         return owners[bound], times[bound]
 
     def _periods(self, term: Term, period: Period | None) -> tuple[Ints, Ints, Ints]:
         """Each candidate's group of one owner and period; each group's owner and its past probes."""
         if period is None:
-            past_keys, keys = self._past[0] + 0j, self.owners + 0j
+            past_keys, keys = self.past.owners + 0j, self.owners + 0j
         else:
             owners, times = self._timed_past(term)
             past_keys = owners + 1j * self._period(times, period)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from csdsl.data.workspace import Workspace
-from csdsl.ir.nodes import Circle, Pool, Region, Spec
+from csdsl.ir.nodes import Circle, Consent, Pool, Region, Spec
 from csdsl.population.availability import Landings, landings
 
 if TYPE_CHECKING:
@@ -46,11 +46,14 @@ class Ingredients:
 
 
 def _world(spec: Spec) -> object:
-    zones = [
-        (contract.pool, contract.condition, clause)
+    """All that fields and landings depend on. Contracts do too, where they make fixes private."""
+    contracts = [
+        (
+            contract.pool,
+            contract.condition,
+            [c for c in contract.clauses if isinstance(c, Circle | Region | Consent)],
+        )
         for contract in spec.contracts
-        for clause in contract.clauses
-        if isinstance(clause, Circle | Region)
     ]
     pools = [pool.model_copy(update={"cost": None}) for pool in spec.pools.values()]
-    return spec.sites, spec.time, spec.phenomena, pools, zones
+    return spec.sites, spec.time, spec.phenomena, pools, contracts

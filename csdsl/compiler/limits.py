@@ -7,7 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.arrays import Bools, Floats, Ints
+from csdsl.compiler import mounted, occupied
 from csdsl.compiler.candidates import Candidates, Offer
+from csdsl.compiler.closed import closed_sensors
 from csdsl.compiler.contracts import PoolTerms
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.constraints.limits import RuleLimits
@@ -22,24 +24,33 @@ def build_limits(ingredients: Ingredients, candidates: Candidates) -> RuleLimits
     size = candidates.size
     probes, groups = np.zeros(size), np.full(size, -1)
     steps: list[Floats] = [np.zeros(0)]
-    for offer in candidates.offers:
-        terms = PoolTerms(ingredients, offer)
-        caps = list(terms.caps())
-        for rule in (*(Rule.ban(banned, span) for banned, span in terms.bans() if banned.any()), *caps):
+    pools = {offer.pool.name: PoolTerms(ingredients, offer) for offer in candidates.offers}
+    for offer, terms in zip(candidates.offers, pools.values(), strict=True):
+        if offer.always and candidates.clock.slots > 1 and terms.terms.clauses:
+            caps, pays = mounted.caps_and_pay(ingredients, offer)
+        else:
+            caps = list(terms.caps())
+            pays = list(terms.pay(caps))
+        bans = [
+            *terms.bans(),
+            (closed_sensors(offer)[offer.sensors], offer.pool.span),
+            (occupied.repeated(terms), offer.pool.span),
+        ]
+        for rule in (*(Rule.ban(banned, span) for banned, span in bans if banned.any()), *caps):
             members = rule.members
             shifted = csr_array(
                 (members.data, members.indices + offer.start, members.indptr), (len(rule.upper), size)
             )
             rules.append(replace(rule, members=shifted))
         probes[offer.place] = offer.numbers(offer.pool.cost, 0, "cost")[offer.sensors]
-        for pay in terms.pay(caps):
+        for pay in pays:
             np.copyto(groups[offer.place], pay.groups + groups.max(initial=-1) + 1, where=pay.groups >= 0)
             steps.append(pay.steps)
     prices, spacings = Prices(probes, groups, np.concatenate(steps)), []
     for constraint in ingredients.spec.constraints:
         match constraint:
             case Total():
-                rules.append(_total(candidates, constraint, prices))
+                rules.append(_total(candidates, constraint, prices, pools))
             case Forbid():
                 rules.append(Rule.ban(_sensors(candidates, constraint.selection) >= 0, constraint.span))
             case Require():
@@ -49,6 +60,8 @@ def build_limits(ingredients: Ingredients, candidates: Candidates) -> RuleLimits
                 rules.append(Rule.grouped("require", sensors, 1, np.inf, constraint.span))
             case Spacing():
                 spacings.append(_spacing(candidates, constraint))
+                if (crowded := _near_installed(candidates, constraint, spacings[-1])).any():
+                    rules.append(Rule.ban(crowded, constraint.span))
     limits = RuleLimits(rules, prices, spacings)
     _check_priced(ingredients, candidates, limits)
     return limits
@@ -79,7 +92,7 @@ def _sensors(candidates: Candidates, selection: Selection) -> Ints:
     return numbers
 
 
-def _total(candidates: Candidates, total: Total, prices: Prices) -> Rule:
+def _total(candidates: Candidates, total: Total, prices: Prices, pools: dict[str, PoolTerms]) -> Rule:
     sensors, slots = _sensors(candidates, total.selection), candidates.clock.slots
     if total.per is None:
         members = membership(np.minimum(sensors, 0), 1)
@@ -101,8 +114,12 @@ def _total(candidates: Candidates, total: Total, prices: Prices) -> Rule:
             raise error(
                 "unsupported", message, "Limit the cost of whole owners, or their `count`.", total.span
             )
-    lower = np.full(rows, 0 if total.relation == "<=" else total.limit)
-    upper = np.full(rows, np.inf if total.relation == ">=" else total.limit)
+    room = np.full(rows, total.limit)
+    if total.per == "slot":
+        for offer, chosen in _selected(candidates, total.selection):
+            room = np.maximum(room - occupied.spent(pools[offer.pool.name], total, chosen), 0)
+    lower = np.zeros(rows) if total.relation == "<=" else room
+    upper = np.full(rows, np.inf) if total.relation == ">=" else room
     return Rule("budget" if total.measure == "cost" else "count", members, lower, upper, total.span)
 
 
@@ -135,6 +152,14 @@ def _spacing(candidates: Candidates, spacing: Spacing) -> Apart:
         sites.append(offer.roster.sites[chosen])
     positions = candidates.workspace.sites.positions(spacing.span, np.concatenate(sites))
     return Apart(_sensors(candidates, spacing.selection), positions, spacing.distance, spacing.span)
+
+
+def _near_installed(candidates: Candidates, spacing: Spacing, apart: Apart) -> Bools:
+    """A `spacing` that names no pool also keeps chosen sensors away from installed ones."""
+    sites = [offer.roster.sites for offer in candidates.installed if offer.roster.sites is not None]
+    if not sites or spacing.selection.pool is not None:
+        return np.zeros(candidates.size, dtype=bool)
+    return apart.near(candidates.workspace.sites.positions(spacing.span, np.concatenate(sites)))
 
 
 def _check_priced(ingredients: Ingredients, candidates: Candidates, limits: RuleLimits) -> None:

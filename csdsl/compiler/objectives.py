@@ -8,6 +8,7 @@ import numpy as np
 from csdsl.arrays import Bools, Floats
 from csdsl.compiler import scores
 from csdsl.compiler.candidates import Candidates
+from csdsl.compiler.closed import closed_sensors
 from csdsl.compiler.contracts import PoolTerms
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.compiler.sensing import build_outcomes
@@ -43,7 +44,7 @@ class Context:
 
     @cached_property
     def working(self) -> list[Bools]:
-        """For each installed pool, the sensors whose contracts let them be read in every slot."""
+        """For each installed pool, the open sensors whose contracts let them be read in every slot."""
         masks = []
         for offer in self.candidates.installed:
             terms = PoolTerms(self.ingredients, offer)
@@ -53,9 +54,7 @@ class Context:
                     raise error(
                         "unsupported", message, "Leave out this clause, or `installed`.", term.clause.span
                     )
-            masks.append(
-                ~np.any([np.zeros(len(offer), bool), *(banned for banned, _ in terms.bans())], axis=0)
-            )
+            masks.append(~np.any([closed_sensors(offer), *(banned for banned, _ in terms.bans())], axis=0))
         return masks
 
     def outcomes(self, site_noise: Floats | None = None) -> Outcomes:

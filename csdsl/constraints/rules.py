@@ -134,6 +134,13 @@ class Apart:
             near[chosen] -= 1
         return near[self.sensors] > 0
 
+    def near(self, others: Floats) -> Bools:
+        """The candidates too near to any of these other positions."""
+        near = np.zeros(len(self.positions) + 1, dtype=bool)
+        if len(others) and self.distance > 0:
+            near[np.concatenate(self._tree.query_ball_point(others, self._radius)).astype(int)] = True
+        return near[self.sensors]
+
     def pairs(self) -> Ints:
         return (
             self._tree.query_pairs(self._radius, output_type="ndarray")

@@ -15,6 +15,10 @@ Texts = NDArray[np.object_]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
 MISSING_WORDS = ["na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n"]
+TRUTH_WORDS = {
+    **dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0),
+    **dict.fromkeys(("no", "n", "false", "f", "0"), 0.0),
+}
 _BLANK_WORDS = {"", "none", "-", "\u2013", "\u2014", *MISSING_WORDS}
 # 1,234 and 1.234 are a thousand to some and a fraction to others.
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -26,6 +30,7 @@ _AS_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 _POSITION = re.compile(
     r"\d[\d.,]{0,20} ?[\u00b0\u00ba](?! ?[CF]).*|\d[\d :'\"]{0,12}[.,]\d+\W{0,3}[NSEW]\b|\d+[.,]\d{3,}"
 )
+_PUNCTUATION = re.compile(r"(?<!\d)[\s_-]+|[\s_-]+(?![\d\s_-])")  # but not between digits
 _PLAIN_MARKS = str.maketrans("\u2212\u2019", "-'")
 
 
@@ -80,6 +85,11 @@ def spell(value: object) -> str:
 def likeness(text: str) -> str:
     """Equal for texts that a person would take for the same word."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
+def loose_likeness(text: str) -> str:
+    """Equal for ids that differ as slips and spreadsheets make them: in case, punctuation or leading zeros."""
+    return _PUNCTUATION.sub("", likeness(text).removesuffix(".0")).lstrip("0")
 
 
 def escape(text: str) -> str:

@@ -11,9 +11,9 @@ _SPELLINGS = {
     "pool": "pool",
     "lat": "lat | latitude | latdeg latitudedeg",
     "lon": "lon | longitude lng long | londeg longitudedeg",
-    "x": "x | xm easting",
-    "y": "y | ym northing",
-    "time": "time | timestamp datetime | date",
+    "x": "x | xm easting | eastingm xft eastingft xkm eastingkm",
+    "y": "y | ym northing | northingm yft northingft ykm northingkm",
+    "time": "time | timestamp datetime | date | datetimelocal timelocal localtime | datelocal localdate",
     "date": "date",
     "value": "value | reading measurement",
     "p": "p | probability prob chance",
@@ -35,6 +35,11 @@ POSITION_ROLES = ("lat", "lon", "x", "y")
 def fold(name: str) -> str:
     """A name without its letter case, spaces and punctuation."""
     return re.sub(r"[\s_.()\[\]#\ufeff-]+", "", name.casefold())
+
+
+def words(name: str) -> list[str]:
+    """The words of a column's name, in lower case: `QCFlag_2` has qc, flag and 2."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][a-z]*|\d+", name)]
 
 
 def spellings(*roles: str) -> set[str]:

@@ -16,7 +16,8 @@ from csdsl.arrays import Ints, blocks
 from csdsl.data.cells import decimal_mark
 from csdsl.data.columns import ID_ROLES, fold, spellings
 from csdsl.data.limits import MOST_CELLS, MOST_COLUMNS, MOST_ROWS, check_unpacked
-from csdsl.data.sheet import Options, Sheet, column_names, find_header, reach, title_notes
+from csdsl.data.remarks import uncommented, without_comments, without_footer, without_preamble
+from csdsl.data.sheet import Options, Sheet, column_names, find_header, footer_notes, reach, title_notes
 from csdsl.diagnostics import CsdslError, Span, error
 
 _SAMPLE_ROWS = 60
@@ -80,19 +81,33 @@ def _separator(data: bytes) -> str:
 def _read(data: bytes, name: str, options: Options) -> Sheet:
     newlines = _count(data, "\n")
     check_unpacked(name, newlines, MOST_ROWS, "lines")
-    separator = options.get("separator") or _separator(data)
+    data = without_preamble(data, options)
+    plain = uncommented(data)
+    separator = options.get("separator") or _separator(plain)
     if not separator.isascii():
         hint = 'Save the table with another, such as "," or ";".'
         raise error("unsupported", f"the separator of {name} is no ASCII character", hint, Span(name))
-    sample = _sample(data, separator, _SAMPLE_ROWS + int(options.get("header", 0)))
+    data = without_comments(data, separator, next(iter(_sample(plain, separator, 1).values()), []), options)
+    sample = _sample(data, separator)
     top = find_header(sample, options, name)
+    notes = title_notes(sample, top, options, name)
     body = {line: row for line, row in sample.items() if line > top}
+    last_line = newlines + (not data.endswith(b"\n"))
+    if body and (table := without_footer(data, separator, next(iter(body.values())), options)) is not data:
+        data = table
+        newlines = _count(data, "\n")
+        body = {line: row for line, row in body.items() if line <= newlines}
+        notes += footer_notes(newlines + 1, options, name)
     if not body:
-        names = column_names(sample[top], reach(sample[top]), options, name)
-        return Sheet(name, names, pd.DataFrame(columns=range(len(names))), np.arange(0))
+        names = options.get("columns") or column_names(sample[top], reach(sample[top]), options, name)
+        return Sheet(
+            name, list(names), pd.DataFrame(columns=range(len(names))), np.arange(0), last_line=last_line
+        )
     first = next(iter(body))
     header = sample.get(top, [])
     named = reach(header) if top else len(body[first])
+    if len(options.get("columns", ())) == len(body[first]):
+        named = len(body[first])  # The header is replaced, so its own width does not matter.
     width = max(named, *map(len, body.values()))
     check_unpacked(name, width, MOST_COLUMNS, "columns")
     columns = column_names(header, named, options, name)
@@ -162,8 +177,9 @@ def _read(data: bytes, name: str, options: Options) -> Sheet:
     def as_written(place: int) -> pd.Series:
         return (cells if place in texts else parse(set(), usecols=[place], dtype=object))[place][kept]
 
-    notes = title_notes(sample, top, options, name)
-    return Sheet(name, columns, cells[kept], lines[kept], "line", shown, as_written, notes=notes)
+    return Sheet(
+        name, columns, cells[kept], lines[kept], "line", shown, as_written, notes=notes, last_line=last_line
+    )
 
 
 def _survey(data: bytes, separator: str, first: int, named: int, name: str) -> tuple[Ints, int]:
@@ -181,7 +197,8 @@ def _survey(data: bytes, separator: str, first: int, named: int, name: str) -> t
 def _ragged(name: str, line: int, found: int, named: int) -> CsdslError:
     hint = (
         "Give each row one cell for each column, and quote cells that hold the separator. "
-        "If the layout was misjudged, state it with table(..., separator: ..., header: ...)."
+        "If the layout was misjudged, state it with table(..., separator: ..., header: ...), "
+        "or pass over lines at the top or bottom with `skip:` or `footer:`."
     )
     message = f"line {line} of {name} has {found} cells where the header has {named}"
     return error("bad-file", message, hint, Span(name, line))

@@ -1,65 +1,29 @@
 """IR expressions over rows. A blank is NaN, in conditions too, so that no operator turns it into a yes."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.catalog.types import Type
-from csdsl.data.cells import MISSING_WORDS, Texts, labels, likeness, listing, lookup, pick, quote, spell
+from csdsl.data.cells import Texts, labels, listing, lookup, pick, quote, spell
 from csdsl.data.columns import ID_ROLES, fold, spellings
-from csdsl.data.sheet import from_frame
-from csdsl.data.table import Table
+from csdsl.data.comparisons import MONTH, Kind, column_as, kind_of_column, kind_of_text, text_as
+from csdsl.data.joins import Joined
+from csdsl.data.wording import Wording
 from csdsl.diagnostics import CsdslError, error
 from csdsl.ir.nodes import Binary, Call, Cell, Column, Constant, Expr, Items, OwnerCell, ProbeCount, Unary
+from csdsl.ir.values import walk
 
 Leaf = Cell | OwnerCell | Column
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _FUNCTIONS: dict[str, Any] = {"sqrt": np.sqrt, "log1p": np.log1p, "min": np.minimum, "max": np.maximum}
+_MOST_TIMES = 400  # A longer list of texts is one of ids.
 _ORDERS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 _COMPARISONS = {"==": np.equal, "!=": np.not_equal, **_ORDERS}
-
-
-class Joined(NamedTuple):
-    """A column, and its row for each of the rows at hand: -1 for none, which reads as `absent`."""
-
-    table: Table
-    column: str
-    rows: Ints
-    absent: float = np.nan
-
-    def read(self, accessor: Callable[[Table], np.ndarray], blank: object) -> np.ndarray:
-        """Only the joined rows are read, so a fault in another row does not matter."""
-        used = np.zeros(len(self.table) + 1, dtype=bool)
-        used[self.rows] = True
-        values = accessor(self.table if used[:-1].all() else self.table.take(used[:-1]))
-        return pick(values, np.where(self.rows < 0, -1, np.cumsum(used)[self.rows] - 1), blank)
-
-
-def listed(ids: Texts) -> Joined:
-    """Ids as a column of their own."""
-    return Joined(Table(from_frame(pd.DataFrame({"id": ids}), "the ids")), "id", np.arange(len(ids)))
-
-
-def join(table: Table, column: str, keys: Texts, wanted: Texts) -> Joined:
-    """Join by id. `keys` has one for each row; rows that share one must agree on the column, or be blank."""
-    codes, names = labels(keys)
-    place = lookup(names, wanted)
-    chosen = np.full(len(names) + 1, -1)
-    chosen[codes[::-1]] = np.arange(len(table))[::-1]
-    if len(names) < len(table):
-        cells = table.labels(column, blanks=True).codes
-        filled = np.flatnonzero((cells >= 0) & np.isin(codes, place[place >= 0]))[::-1]
-        chosen[codes[filled]] = filled
-        differs = filled[cells[filled] != cells[chosen[codes[filled]]]]
-        if len(differs):
-            problem = f"differs from an earlier row of {quote(keys[differs[-1]])}"
-            raise table.fault(differs[-1], column, problem, "Give all rows of one id the same value.")
-    return Joined(table, column, pick(chosen[:-1], place, -1))
 
 
 def leaves(expr: Expr) -> Iterator[Leaf]:
@@ -76,6 +40,25 @@ def leaves(expr: Expr) -> Iterator[Leaf]:
                 yield from leaves(part)
 
 
+def text_tests(condition: Expr) -> Iterator[tuple[Leaf, str]]:
+    """Yield each column and text that a condition tests for being the same."""
+    for part in walk(condition):
+        if isinstance(part, Binary) and part.operator in ("==", "!=", "in"):
+            for column, other in ((part.left, part.right), (part.right, part.left)):
+                for item in other.items if isinstance(other, Items) else (other,):
+                    if isinstance(column, Leaf) and isinstance(item, Constant) and item.type is Type.TEXT:
+                        yield column, spell(item.value)
+
+
+def named_texts(conditions: Iterable[Expr]) -> dict[str, set[str]]:
+    """Collect the texts that the conditions compare with each column, by the column's folded name."""
+    named: dict[str, set[str]] = {}
+    for condition in conditions:
+        for column, text in text_tests(condition):
+            named.setdefault(fold(column.name), set()).add(text)
+    return named
+
+
 @dataclass(frozen=True)
 class Scope:
     """The rows at hand. Each method gives one value for each of them."""
@@ -83,6 +66,8 @@ class Scope:
     size: int
     resolve: Callable[[Leaf], Joined]
     counts: np.ndarray | None = None  # the n of a pay curve
+    in_contract: bool = False
+    named: Mapping[str, set[str]] = field(default_factory=dict)  # as `named_texts` returns them
 
     def take(self, rows: Ints, counts: np.ndarray | None = None) -> "Scope":
         def resolve(leaf: Leaf) -> Joined:
@@ -100,7 +85,7 @@ class Scope:
 
     def condition(self, expr: Expr) -> tuple[Bools, Bools]:
         """Where the condition holds, and where a blank leaves it unknown."""
-        values = self._truths(expr)
+        values = (self if self.in_contract else replace(self, named=named_texts([expr])))._truths(expr)
         return values == 1, np.isnan(values)
 
     def text(self, expr: Expr) -> Texts:
@@ -170,19 +155,47 @@ class Scope:
         )
 
     def _among(self, left: Expr, items: tuple[Expr, ...]) -> Floats:
-        """A near miss, such as "Basic" for "basic", is unknown: a no would free an owner from a contract."""
         texts = {spell(item.value) for item in items if isinstance(item, Constant) and item.type == Type.TEXT}
         if not texts:
             return reduce(_either, (self._compare("==", left, item) for item in items), np.zeros(self.size))
+        if not isinstance(left, Leaf):
+            cells = self.text(left)
+            return np.where(cells == "", np.nan, np.isin(cells, list(texts)))
+        joined = self.resolve(left)
+        if "" in texts and not self.in_contract:
+            others = tuple(item for item in items if isinstance(item, Constant) and spell(item.value))
+            return np.where(self.text(left) == "", 1.0, self._among(left, others))
+        kinds = {kind_of_text(text) for text in texts} if len(texts) <= _MOST_TIMES else set()
+        if kinds in ({Kind.TIME}, {Kind.CLOCK}):
+            (kind,) = kinds
+            if kind_of_column(joined) is kind or joined.column == joined.table.find("time"):
+                values = column_as(kind, joined)
+                wanted = [text_as(kind, text, joined, items[0].span) for text in texts]
+                return np.where(np.isnan(values), np.nan, np.isin(values, wanted))
+        return self._among_texts(left, joined, texts)
+
+    def _among_texts(self, left: Leaf, joined: Joined, texts: set[str]) -> Floats:
         codes, names = labels(self.text(left))
-        found = (lookup(np.array(list(texts), dtype=object), names) >= 0).astype(float)
-        if isinstance(left, Leaf) and fold(left.name) not in spellings(*ID_ROLES):
-            alike = {*map(likeness, texts), *MISSING_WORDS}
-            close = np.array([likeness(name) in alike for name in names], dtype=bool) & (found == 0)
-            if close.any():
-                found[close] = np.nan
-                note = f"{left.span}: `{left.name}` holds {listing(names[close])}, which"
-                self.resolve(left).table.notes.add(f"{note} counts as a blank: a near miss, or no value.")
+        exact = lookup(np.array(list(texts), dtype=object), names) >= 0
+        is_id = fold(left.name) in spellings(*ID_ROLES)
+        if is_id and not self.in_contract:
+            return pick(exact.astype(float), codes, np.nan)
+        held = set(joined.table.labels(joined.column, blanks=True).names if joined.is_complete else ())
+        wording = Wording(texts, held, self.named.get(fold(left.name), set()), self.in_contract)
+        if is_id:
+            found = (
+                exact.astype(float) if texts <= held else np.array([wording.of_id(name) for name in names])
+            )
+        else:
+            truths = wording.truths()
+            found = np.array([wording.of_value(name, truths) for name in names])
+        holds = f"{left.span}: `{left.name}` holds"
+        if np.isnan(found).any():
+            joined.table.notes.add(
+                f"{holds} {listing(names[np.isnan(found)])}, which counts as a blank: a near miss, or no value."
+            )
+        if (respelled := (found == 1) & ~exact).any():
+            joined.table.notes.add(f"{holds} {listing(names[respelled])}, read as {listing(sorted(texts))}.")
         return pick(found, codes, np.nan)
 
     def _compare(self, relation: str, left: Expr, right: Expr) -> Floats:
@@ -190,25 +203,44 @@ class Scope:
             if relation in ("==", "!=") and isinstance(text, Constant) and text.type == Type.TEXT:
                 equal = self._among(column, (text,))
                 return equal if relation == "==" else 1 - equal
-        types, compare = {left.type, right.type}, _COMPARISONS[relation]
-        if Type.TEXT in types or (types == {Type.CELL} and not self._numeric(left, right)):
+        compare = _COMPARISONS[relation]
+        if Type.TRUTH in (left.type, right.type):
+            first, second = self._truths(left), self._truths(right)
+        elif (kind := self._common_kind(relation, left, right)) is Kind.TEXT:
             one, other = self.text(left), self.text(right)
             return np.where((one == "") | (other == ""), np.nan, compare(one, other))
-        read = self._truths if Type.TRUTH in types else self._numbers
-        first, second = read(left), read(right)
+        else:
+            first, second = self._read_as(kind, left, right), self._read_as(kind, right, left)
         return np.where(np.isnan(first + second), np.nan, compare(first, second))
 
-    def _numeric(self, *columns: Expr) -> bool:
-        try:
-            for column in columns:
-                self._numbers(column)
-        except CsdslError:
-            return False
-        return True
+    def _common_kind(self, relation: str, *sides: Expr) -> Kind:
+        """Decide what two sides compare as. Whole columns decide, never the rows at hand."""
+        if any(side.type is Type.CLOCK for side in sides):
+            return Kind.CLOCK
+        if not all(isinstance(side, Leaf) or side.type is Type.TEXT for side in sides):
+            return Kind.NUMBER
+        columns = [self.resolve(side) for side in sides if isinstance(side, Leaf)]
+        texts = {kind_of_text(spell(side.value)) for side in sides if isinstance(side, Constant)}
+        kinds = texts | set(map(kind_of_column, columns))
+        if Kind.CLOCK in kinds and Kind.TIME not in texts:
+            return Kind.CLOCK if Kind.TEXT not in texts else Kind.TEXT
+        is_month = any(isinstance(side, Constant) and MONTH.fullmatch(spell(side.value)) for side in sides)
+        if Kind.TIME in kinds or (is_month and Kind.NUMBER in kinds):
+            return Kind.TIME
+        if relation in ("==", "!="):
+            return Kind.NUMBER if all(map(_is_numeric, columns)) else Kind.TEXT
+        return Kind.NUMBER if Kind.NUMBER in kinds and Kind.TEXT not in texts else Kind.TEXT
+
+    def _read_as(self, kind: Kind, side: Expr, other: Expr) -> Floats:
+        if isinstance(side, Leaf):
+            return column_as(kind, self.resolve(side))
+        if isinstance(side, Constant) and side.type is Type.TEXT and isinstance(other, Leaf):
+            return np.full(self.size, text_as(kind, spell(side.value), self.resolve(other), side.span))
+        return self._numbers(side)
 
     def _no_value(self, expr: Expr, row: int) -> CsdslError:
         for leaf in leaves(expr):
-            table, column, rows, _ = self.resolve(leaf)
+            table, column, rows, *_ = self.resolve(leaf)
             if not np.isnan(self.take(np.array([row]))._numbers(leaf)[0]):
                 continue
             if rows[row] >= 0:
@@ -220,6 +252,14 @@ class Scope:
         place = f" for {joins[0].table.where(joins[0].rows[row])}" if joins else ""
         hint = "Look for a division by zero or the root of a negative number."
         return error("bad-value", f"this has no finite value{place}", hint, expr.span)
+
+
+def _is_numeric(joined: Joined) -> bool:
+    try:
+        joined.table.numbers(joined.column, blanks=True)
+    except CsdslError:
+        return False
+    return True
 
 
 def _either(first: Floats, second: Floats) -> Floats:

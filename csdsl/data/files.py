@@ -19,20 +19,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csdsl.data.cells import listing, spell
+from csdsl.data.cells import spell
 from csdsl.data.delimited import read_delimited
 from csdsl.data.geojson import feature_sheet
 from csdsl.data.limits import MOST_BYTES, MOST_CELLS, check_unpacked
 from csdsl.data.sheet import (
     Options,
     Sheet,
-    column_names,
-    find_header,
     from_frame,
-    reach,
-    title_notes,
     without_units,
 )
+from csdsl.data.workbook import read_workbook
 from csdsl.diagnostics import CsdslError, Span, error, near_miss
 from csdsl.syntax.decoding import decode
 
@@ -114,15 +111,23 @@ def read_json(path: str, span: Span | None) -> Any:
 def read_sheet(path: str, options: Options, span: Span | None) -> Sheet:
     data = read_bytes(path, span)
     if data.startswith(b"PK\x03\x04"):
-        return _without_totals(without_units(_workbook(data, path, options)))
+        sheet = read_workbook(_extra("openpyxl", "xlsx", path), data, path, options)
+        return _without_totals(without_units(sheet))
     if data.startswith(b"PAR1"):
+        refuse_line_options(options, path, span)
         return _parquet(data, path)
     if data.startswith((b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"\x89HDF")):
         raise _damaged(path, "an old Excel, NumPy or HDF file, which is not read as a table")
     data = _utf8(data, path, options.get("encoding"))
     if re.match(rb'\s*(\{\s*["}]|\[\s*[{\]])', data):
+        refuse_line_options(options, path, span)
         return document_sheet(_json(data, path), path)
     return _without_totals(without_units(read_delimited(data, path, options)))
+
+
+def refuse_line_options(options: Options, name: str, span: Span | None) -> None:
+    for option in options.keys() & {"skip", "footer"}:
+        raise error("unsupported", f"{name} has no lines for `{option}:` to pass over", "Use `where`.", span)
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
@@ -174,41 +179,3 @@ def _parquet(data: bytes, path: str) -> Sheet:
     except (arrow.ArrowException, OSError, ValueError) as problem:
         raise _damaged(path, "a damaged Parquet file") from problem
     return replace(from_frame(frame, path), row_ids=None)
-
-
-def _workbook(data: bytes, path: str, options: Options) -> Sheet:
-    openpyxl = _extra("openpyxl", "xlsx", path)
-    try:
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        pages = {page.title: page for page in book.worksheets}
-        for page in pages.values():
-            page.reset_dimensions()  # Many programs write a wrong size, which would cut rows off.
-        used = [title for title, page in pages.items() if any(map(any, page.values))] or list(pages)[:1]
-        title = options.get("sheet", used[0] if len(used) == 1 else None)
-        rows, size = {}, 0
-        for line, cells in enumerate(pages[title].iter_rows() if title in pages else (), 1):
-            size += len(cells)
-            check_unpacked(path, size, MOST_CELLS, "cells")
-            if any(row := list(map(_displayed, cells))):
-                rows[line] = row
-    except CsdslError:
-        raise
-    except Exception as problem:  # openpyxl lets through whatever its zip and XML readers raise.
-        raise _damaged(path, "no xlsx workbook, or a damaged one") from problem
-    if title not in pages:
-        hint = f'Choose one with table(..., sheet: "{used[0]}").'
-        raise error("ambiguous", f"{path} has the sheets {listing(used)}", hint, Span(path))
-    sample = dict(list(rows.items())[: 60 + int(options.get("header", 0))])
-    top = find_header(sample, options, path)
-    width = max(reach(row) for line, row in rows.items() if line >= top)
-    body = {line: row for line, row in rows.items() if line > top}
-    frame = pd.DataFrame(list(body.values()), dtype=object).reindex(columns=range(width))
-    columns = column_names(rows.get(top, []), width, options, path)
-    notes = title_notes(sample, top, options, path)
-    return Sheet(path, columns, frame, np.array(list(body), dtype=int), "row", part=title, notes=notes)
-
-
-def _displayed(cell: Any) -> str:
-    """An id such as 001001 is often the number 1001 in a format of six zeros."""
-    padded = isinstance(cell.value, int) and re.fullmatch("0+", cell.number_format or "")
-    return spell(cell.value).zfill(len(cell.number_format) if padded else 0)

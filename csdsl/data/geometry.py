@@ -55,6 +55,14 @@ class Coordinates:
         return self
 
 
+def signed_longitudes(longitudes: Floats) -> Floats:
+    """Bring longitudes, which some files count from 0 to 360, into the range from -180 to 180."""
+    beyond = np.abs(longitudes) > 180
+    if not beyond.any():
+        return longitudes
+    return np.where(beyond, np.round(longitudes - 360 * np.sign(longitudes), 11), longitudes)
+
+
 def degree_fault(values: Floats) -> tuple[int, str] | None:
     """The first row of longitudes and latitudes that cannot be such, and the likely cause."""
     lon, lat = values.T

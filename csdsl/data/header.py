@@ -79,6 +79,15 @@ class Header:
         rest = [column for column in self.columns if column not in others]
         return self.find("value") or (rest[0] if len(rest) == 1 else self.need("value"))
 
+    def counterpart(self, column: str, word: str, *other_words: str) -> str | None:
+        """Find the column whose name has one of `other_words` for `word`, as "Time GMT" has for "Date GMT"."""
+        names = (fold(column).replace(word, other) for other in other_words if word in fold(column))
+        return next((self.column(name) for name in names if self.has(name)), None)
+
+    def is_position(self, column: str) -> bool:
+        named = {fold(self.options[role]) for role in POSITION_ROLES if role in self.options}
+        return fold(column) in named | spellings(*POSITION_ROLES)
+
     def position_columns(self) -> tuple[str, str, bool] | None:
         """The columns for east and north, and whether they are degrees."""
         planar = "x" in self.options or "y" in self.options

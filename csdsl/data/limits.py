@@ -7,6 +7,7 @@ MOST_ROWS = 50_000_000
 MOST_COLUMNS = 200_000
 MOST_CELLS = 200_000_000
 MOST_SQUARES = 5_000_000
+LARGEST = 1e50  # Fourth powers of larger values, summed over a table, would overflow.
 
 
 def check_unpacked(name: str, size: int, most: int, what: str) -> None:

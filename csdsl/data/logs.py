@@ -1,20 +1,16 @@
 """The log: the one format of past probes, readings, and plans made here or elsewhere."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.catalog.units import DAY
 from csdsl.data.cells import Labels, labels, pick, unescape
 from csdsl.data.geometry import Coordinates
+from csdsl.data.moments import Moments, read_moments
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
-from csdsl.data.times import to_wall
-
-_TIMED = re.compile(r"(?i):|am$|^\d{9}")  # a clock, or a Unix time
 
 
 class Log:
@@ -23,8 +19,9 @@ class Log:
     Blanks are allowed throughout: -1 in codes, NaN in numbers. A log may have no rows.
     """
 
-    def __init__(self, table: Table, private: Callable[["Log"], Bools]) -> None:
+    def __init__(self, table: Table, origin: Hashable, private: Callable[["Log"], Bools]) -> None:
         self.table = table
+        self.origin = origin  # the same for all logs from one file
         self._private = private
 
     def __len__(self) -> int:
@@ -62,24 +59,26 @@ class Log:
         return self._labels(self.table.find("site"))
 
     @cached_property
+    def moments(self) -> Moments | None:
+        """None also when every time is blank, as in the plan of a model without `time`."""
+        column = self.table.find("time") if len(self) else None
+        moments = read_moments(self.table, column, blanks=True, strict=True) if column else None
+        return None if moments is None or np.isnan(moments.times).all() else moments
+
+    @property
     def times(self) -> Floats | None:
-        """Unix seconds. None also when every time is blank, as in the plan of a model without `time`."""
-        if not len(self):
-            return np.empty(0)
-        column = self.table.find("time")
-        times = self.table.times(column, blanks=True, strict=True) if column else None
-        return None if times is None or np.isnan(times).all() else times
+        """Unix seconds."""
+        return self.moments.times if self.moments else None if len(self) else np.empty(0)
+
+    @property
+    def rough(self) -> Bools:
+        """The rows that give only a day, or only an hour."""
+        return self.moments.rough if self.moments else np.zeros(len(self), dtype=bool)
 
     @cached_property
-    def dates_only(self) -> bool:
-        """Whether the times are days without a time of day. A workbook holds those as midnights."""
-        table, column = self.table, self.table.find("time")
-        if column is None or self.times is None or not len(self):
-            return False
-        for times in (self.times[:100], self.times):
-            if (to_wall(times, table.zone) % DAY > 0).any():
-                return False
-        return bool(table.sheet.part) or not any(map(_TIMED.search, table.labels(column, blanks=True).names))
+    def private(self) -> Bools:
+        """The rows whose readings must not be used, for their owners' zones or for lack of consent."""
+        return self._private(self)
 
     @cached_property
     def values(self) -> Floats | None:
@@ -104,5 +103,5 @@ class Log:
             unnamed = self.coordinates.known & (True if self.site is None else self.site.codes < 0)
             if unnamed.any():
                 found[unnamed] = sites.nearest(self.coordinates[unnamed], self.table.span, within)
-            found[self._private(self)] = -1
+            found[self.private] = -1
         return found

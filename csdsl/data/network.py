@@ -1,6 +1,5 @@
 """A graph with lengths, whose nodes are the sites or whose links are."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,11 +11,15 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Floats, Ints
 from csdsl.data.cells import Texts, labels, listing, lookup, spell
 from csdsl.data.columns import fold, spellings
+from csdsl.data.lengths import metres_per_unit
 from csdsl.data.sites import Sites
 from csdsl.data.table import Table
 from csdsl.diagnostics import error
 
-_METRES = {"km": 1000.0, "mi": 1609.344, "ft": 0.3048}
+# How long the usual link may be for the straight line between its ends. Feet for metres give 3.3 or 0.3.
+_DETOURS = (0.7, 2.6)
+_ALIKE = 1.6  # the most that the quartiles of that ratio differ by, as a factor
+_ABSURD = 100
 
 
 def shortest_arcs(tails: Ints, heads: Ints, lengths: Floats, size: int) -> csr_array:
@@ -56,6 +59,40 @@ class Network:
         return shortest_arcs(np.append(tails, heads), np.append(heads, tails), np.tile(lengths, 2), size)
 
 
+def check_lengths(network: Network, sites: Sites) -> None:
+    """Refuse lengths that the sites' coordinates show to be in another unit."""
+    table = network.table
+    if "unit" in table.options or sites.coordinates is None:
+        return
+    if network.links is None or network.link_lengths is None:
+        joins_sites = np.maximum(network.tails, network.heads) < network.site_count
+        ones, others = network.tails[joins_sites], network.heads[joins_sites]
+        stated = network.lengths[joins_sites]
+    else:
+        # Links that meet at a node are half of each one's length apart.
+        order = np.argsort(network.links.ravel(), kind="stable")
+        meet = np.diff(network.links.ravel()[order]) == 0
+        ones, others = order[:-1][meet] // 2, order[1:][meet] // 2
+        stated = (network.link_lengths[ones] + network.link_lengths[others]) / 2
+    positions = sites.coordinates.positions()
+    straight = np.linalg.norm(positions[ones] - positions[others], axis=1)
+    usable = (straight > 0) & (stated > 0)
+    if not usable.any():
+        return
+    low, ratio, high = np.quantile(stated[usable] / straight[usable], [0.25, 0.5, 0.75])
+    # A unit scales all links alike. Lengths that do not follow the coordinates at all are no slip of unit.
+    is_scaled = high <= _ALIKE * low or not 1 / _ABSURD < ratio < _ABSURD
+    if is_scaled and not _DETOURS[0] <= ratio <= _DETOURS[1]:
+        message = (
+            f"the links of {table.name} are about {ratio:.3g} times as long as the sites' coordinates say"
+        )
+        hint = (
+            'Name the unit of the lengths, or of x and y, with table(..., unit: "ft"); also "km" or "mi". '
+            'If the lengths are right as metres, say table(..., unit: "m") for the links.'
+        )
+        raise error("wrong-unit", message, hint, table.span)
+
+
 def graph_edges(graph: Any) -> pd.DataFrame:
     """The edge table of a networkx graph, where `weight` is by custom the length."""
     rows = [{**about, "from": spell(tail), "to": spell(head)} for tail, head, about in graph.edges(data=True)]
@@ -66,8 +103,7 @@ def graph_edges(graph: Any) -> pd.DataFrame:
 
 def _lengths(table: Table) -> Floats | None:
     if column := table.find("length"):
-        unit = re.search(r"(?:^length|^distance|[\W_])(km|mi|ft)\W*$", column.lower())
-        return table.numbers(column, low=0) * (_METRES[unit[1]] if unit else 1.0)
+        return table.numbers(column, low=0) * metres_per_unit(table, column)
     return None
 
 

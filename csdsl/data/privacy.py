@@ -1,51 +1,90 @@
-"""Which recorded positions lie in their owners' private zones."""
+"""Which recorded positions are private: those in an owner's zone, and all of an owner who has not consented."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from csdsl.arrays import Bools, Ints
-from csdsl.data.cells import Labels, labels, lookup, pick
+from csdsl.arrays import Bools, Floats, Ints
+from csdsl.data.cells import Labels, Texts, labels, lookup, pick
 from csdsl.data.columns import POSITION_ROLES, fold, spellings
 from csdsl.data.geometry import Coordinates
 from csdsl.data.logs import Log
-from csdsl.data.roster import sensor_column, sensors_and_owners, table_of
+from csdsl.data.roster import members, sensor_column, sensors_and_owners, table_of
 from csdsl.data.table import Table
 from csdsl.data.terms import read_terms
-from csdsl.ir.nodes import Circle, Pool, Region, Spec
+from csdsl.ir.nodes import Circle, Consent, Expr, Pool, Region, Spec
 
 if TYPE_CHECKING:
     from csdsl.data.workspace import Workspace
 
 
-def pools_with_zones(spec: Spec) -> list[Pool]:
-    zoned = {
-        c.pool for c in spec.contracts if any(isinstance(clause, Circle | Region) for clause in c.clauses)
-    }
-    return [pool for pool in spec.pools.values() if pool.name in zoned]
+class PrivateLines(NamedTuple):
+    """The lines of a pool's traces that nothing may use."""
+
+    places: Ints  # those whose position is private
+    withheld: Ints  # those of owners who have not consented, whose times are not used either
 
 
-def private_places(workspace: Workspace, pool: Pool, owners: Labels, places: Coordinates) -> Bools:
+def pools_with_contracts(spec: Spec) -> list[Pool]:
+    bound = {contract.pool for contract in spec.contracts}
+    return [pool for pool in spec.pools.values() if pool.name in bound]
+
+
+def traces_of(pool: Pool) -> Expr | None:
+    """Return the table of a pool's traces, if it has one."""
+    call = pool.availability
+    return table_of(call) if call and call.name == "traces" else None
+
+
+def unwilling(workspace: Workspace, pool: Pool, owners: Labels) -> Bools:
+    """Tell, for each row, whether its owner is not known to have consented."""
+    return read_terms(workspace, pool, owners.names, only=Consent).unwilling[owners.codes]
+
+
+def in_zones(workspace: Workspace, pool: Pool, owners: Labels, places: Callable[[], Coordinates]) -> Bools:
     """A zone that may apply does; and all places are private for an owner whose zone is blank."""
     private = np.zeros(len(owners.codes), dtype=bool)
-    for term in read_terms(workspace, pool, owners.names, only=Circle | Region).clauses:
+    terms = read_terms(workspace, pool, owners.names, only=Circle | Region).clauses
+    located = places() if terms else None
+    for term in terms:
+        assert located is not None
         rows = np.flatnonzero((term.binds | term.doubtful)[owners.codes])
-        private[rows] |= term.blank[owners.codes[rows]] | term.inside(owners.codes[rows], places[rows])
+        private[rows] |= term.blank[owners.codes[rows]] | term.inside(owners.codes[rows], located[rows])
     return private
 
 
-def private_lines(workspace: Workspace, pool: Pool, traces: Table) -> Ints:
-    """The lines of a pool's traces that hold a private fix, or one that names nobody."""
+def private_lines(workspace: Workspace, pool: Pool, traces: Table) -> PrivateLines:
+    """A fix that names nobody is private too."""
     named = traces.labels(sensor_column(traces), blanks=True).codes >= 0
-    rows = traces.take(named)
+    rows = traces if named.all() else traces.take(named)
     sensors, owners = sensors_and_owners(rows)
-    private = ~named
     by_row = Labels(owners.codes[sensors.codes], owners.names)
-    private[named] = private_places(workspace, pool, by_row, rows.coordinates())
-    return _dropped(traces, private)
+    withheld = np.zeros(len(traces), dtype=bool)
+    withheld[named] = (
+        unwilling(workspace, pool, by_row) & ~_in_other_pools(workspace, pool, owners.names)[by_row.codes]
+    )
+    private = ~named
+    private[named] = in_zones(workspace, pool, by_row, rows.coordinates)
+    _dropped(traces, private & ~withheld)
+    if withheld.any():
+        note = f"{withheld.sum():,} fixes are dropped, as their owners are not known to have consented."
+        traces.notes.add(f"{traces.name}: {note}")
+    return PrivateLines(traces.lines[private | withheld], traces.lines[withheld])
+
+
+def _in_other_pools(workspace: Workspace, pool: Pool, owners: Texts) -> Bools:
+    """Pools may share a file of traces, and one's terms do not ask for the consent of the other's owners."""
+    theirs = np.zeros(len(owners), dtype=bool)
+    for other in workspace.spec.pools.values():
+        if other is not pool and traces_of(other):
+            theirs |= lookup(workspace.roster(other.name).owners, owners) >= 0
+    return theirs & (lookup(workspace.roster(pool.name).owners, owners) < 0) if theirs.any() else theirs
 
 
 def copied_lines(workspace: Workspace, table: Table) -> Ints:
@@ -53,7 +92,7 @@ def copied_lines(workspace: Workspace, table: Table) -> Ints:
     places, private = table.coordinates(), np.zeros(len(table), dtype=bool)
     columns = filter(None, (table.find("owner"), table.find("sensor") or table.find("id")))
     names = [table.labels(column, blanks=True) for column in columns]
-    for pool in pools_with_zones(workspace.spec):
+    for pool in pools_with_contracts(workspace.spec):
         if not pool.availability or pool.availability.name not in ("traces", "probabilities"):
             continue
         roster, owners = workspace.roster(pool.name), np.full(len(table), -1)
@@ -61,25 +100,32 @@ def copied_lines(workspace: Workspace, table: Table) -> Ints:
             found = lookup(roster.owners, ids)
             found = np.where(found >= 0, found, pick(roster.owner_of, roster.index(ids), -1))
             owners = np.where(owners >= 0, owners, pick(found, codes, -1))
-        if places.degrees and (named := (owners >= 0) & places.known).any():
+        if (named := (owners >= 0) & places.known).any():
             whose = Labels(owners[named], roster.owners)
-            private[named] |= private_places(workspace, pool, whose, places[named])
-        if pool.availability.name == "traces" and (owners < 0).any():
-            traces = workspace.table(workspace.root(table_of(pool.availability)))
-            fixes = traces.coordinates()[np.isin(traces.lines, private_lines(workspace, pool, traces))]
-            private |= (owners < 0) & np.isin(_spots(places), _spots(fixes))
+            private[named] |= unwilling(workspace, pool, whose)
+            if places.degrees:
+                private[named] |= in_zones(workspace, pool, whose, partial(places.__getitem__, named))
+        if (expr := traces_of(pool)) and (owners < 0).any():
+            traces = workspace.table(workspace.root(expr))
+            fixes = traces.coordinates()[np.isin(traces.lines, private_lines(workspace, pool, traces).places)]
+            private |= (owners < 0) & _repeat(places, fixes)
     return _dropped(table, private & places.known)
 
 
-def _spots(places: Coordinates) -> np.ndarray:
-    """Each position as one number, to about a metre."""
-    east, north = places.values.round(5).T
-    return east + 1j * north
+def _repeat(places: Coordinates, fixes: Coordinates) -> Bools:
+    """Tell which places are among the fixes, to about a metre or as far as the places are rounded."""
+    known = places.values[places.known]
+    decimals = next((count for count in (2, 3, 4) if np.allclose(known, known.round(count), 0, 1e-9)), 5)
+
+    def spots(values: Floats) -> pd.MultiIndex:
+        return pd.MultiIndex.from_arrays(values.round(decimals).T)
+
+    return np.asarray(spots(places.values).isin(spots(fixes.values)))
 
 
 def _dropped(table: Table, private: Bools) -> Ints:
     if private.any():
-        table.notes.add(f"{table.name}: {private.sum():,} fixes are dropped for their owners' private zones.")
+        table.notes.add(f"{table.name}: {private.sum():,} fixes are dropped for their owners' privacy.")
     return table.lines[private]
 
 
@@ -93,11 +139,11 @@ def hide(table: Table, traces: Table, lines: Ints) -> Table:
 
 
 def private_readings(workspace: Workspace, log: Log) -> Bools:
-    """The rows of a log that lie in the zone of the owner whom they name, or whose sensor they name."""
+    """The rows of a log whose owner has not consented, or that were read in their owner's zone."""
     private = np.zeros(len(log), dtype=bool)
-    if log.coordinates is None or (log.owner is None and log.sensor is None):
+    if not len(log) or (log.owner is None and log.sensor is None):
         return private
-    for pool in pools_with_zones(workspace.spec):
+    for pool in pools_with_contracts(workspace.spec):
         who = np.full(len(log), "", dtype=object) if log.owner is None else log.owner.text()
         if log.sensor is not None:
             theirs = log.sensor.names
@@ -106,10 +152,21 @@ def private_readings(workspace: Workspace, log: Log) -> Bools:
                 theirs = pick(roster.owners[roster.owner_of], roster.index(theirs), "")
             who = np.where(who == "", pick(theirs, log.sensor.codes, ""), who)
         stated = np.full(len(log), "") if log.pool is None else log.pool.text()
-        rows = (who != "") & log.coordinates.known & ((stated == "") | (stated == pool.name))
-        if log.pool is None and pool.availability:
-            rows &= (lookup(workspace.roster(pool.name).owners, who) >= 0) | (len(workspace.spec.pools) == 1)
-        private[rows] |= private_places(workspace, pool, labels(who[rows]), log.coordinates[rows])
+        rows = (who != "") & ((stated == "") | (stated == pool.name))
+        listed = members(workspace, pool)
+        is_member = rows if listed is None else rows & (lookup(listed, who) >= 0)
+        private[is_member] |= unwilling(workspace, pool, labels(who[is_member]))
+        if log.pool is None and pool.availability and len(workspace.spec.pools) > 1:
+            rows = is_member
+        if log.coordinates is not None and (located := rows & log.coordinates.known).any():
+            places = partial(log.coordinates.__getitem__, located)
+            private[located] |= in_zones(workspace, pool, labels(who[located]), places)
+        if log.site is not None and workspace.spec.sites:
+            sites = pick(workspace.sites.index(log.site.names), log.site.codes, -1)
+            if (at_site := is_member & (sites >= 0)).any():
+                places = partial(workspace.sites.located, log.table.span, sites[at_site])
+                private[at_site] |= in_zones(workspace, pool, labels(who[at_site]), places)
     if private.any():
-        workspace.notes.add(f"{log.table.name}: {private.sum():,} readings in private zones are not used.")
+        cause = "lie in private zones or lack their owner's consent"
+        workspace.notes.add(f"{log.table.name}: {private.sum():,} readings {cause}, and are not used.")
     return private

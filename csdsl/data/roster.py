@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,9 +14,11 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Ints
 from csdsl.catalog.types import Type
 from csdsl.data import grids
-from csdsl.data.cells import Labels, Texts, labels, likeness, listing, lookup
+from csdsl.data.cells import Labels, Texts, labels, listing, lookup, loose_likeness, spell
 from csdsl.data.columns import fold
-from csdsl.data.expressions import Joined, Leaf, Scope, join, listed
+from csdsl.data.expressions import Leaf, Scope
+from csdsl.data.joins import Joined, join, listed
+from csdsl.data.sites import one_row_each
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Call, Cell, Column, Constant, Expr, Items, OwnerCell, Pool
@@ -72,6 +75,13 @@ def owner_ids(table: Table) -> Texts:
     return table.ids("owner", "id", "sensor")
 
 
+def members(workspace: Workspace, pool: Pool) -> Texts | None:
+    """Every owner that the pool lists; None for a pool that is only a name."""
+    lists = [workspace.roster(pool.name).owners] if pool.availability else []
+    lists += [owner_ids(workspace.table(pool.owners))] if pool.owners else []
+    return pd.unique(np.concatenate(lists)) if len(lists) > 1 else next(iter(lists), None)
+
+
 def owner_scope(workspace: Workspace, pool: Pool, owners: Texts) -> Scope:
     """Expressions over any owners. A column is the owners table's, else the sensors' own table's."""
 
@@ -79,7 +89,9 @@ def owner_scope(workspace: Workspace, pool: Pool, owners: Texts) -> Scope:
         if isinstance(leaf, Column):
             return workspace.join(leaf, owners, owners)
         if fold(leaf.name) in ("id", "owner"):
-            return listed(owners)
+            everyone = members(workspace, pool)
+            # A pool that is only a name holds no id for sure, whoever its log names.
+            return listed(owners, everyone)._replace(is_complete=everyone is not None)
         table = workspace.table(pool.owners) if pool.owners else None
         if pool.availability and (table is None or not table.has(leaf.name)):
             roster = workspace.roster(pool.name)
@@ -113,10 +125,26 @@ def sensors_and_owners(table: Table, sensors: Labels | None = None) -> tuple[Lab
     return sensors, labels(np.where(named == "", sensors.names, named))
 
 
-def note_lookalikes(table: Table, owners: Texts) -> None:
-    plain = pd.Series([likeness(owner).removesuffix(".0").lstrip("0") for owner in owners])
-    if (alike := plain.duplicated(keep=False).to_numpy()).any():
-        table.notes.add(f"{table.name}: {listing(owners[alike])} look alike, but are different owners.")
+def lookalikes(ids: Texts, meant: Collection[str] = ()) -> Texts:
+    """Return the first group of distinct ids that look alike, unless each of them is `meant`."""
+    groups: dict[str, list[str]] = {}
+    for name in ids:
+        groups.setdefault(loose_likeness(name), []).append(name)
+    doubtful = (group for group in groups.values() if len(group) > 1 and not set(group).issubset(meant))
+    return np.array(next(doubtful, []), dtype=object)
+
+
+def _refuse_lookalikes(table: Table, ids: Texts, listed_owners: Texts) -> None:
+    """One driver under two spellings would be two sensors, with two of each cap."""
+    real = [spell(value) for value in table.options.get("real", ())]
+    alike = lookalikes(pd.unique(np.append(ids, listed_owners)), {*listed_owners, *real})
+    if len(alike):
+        message = f"the ids {listing(alike)} look alike, and {table.name} may mean the same by them"
+        hint = (
+            "Spell each id in one way. If they are different, list them all in the pool's `owners` table, "
+            f"or say table(..., real: [{listing(alike, len(alike))}])."
+        )
+        raise error("ambiguous", message, hint, table.span)
 
 
 def table_of(availability: Call) -> Expr:
@@ -125,7 +153,7 @@ def table_of(availability: Call) -> Expr:
 
 def read_roster(workspace: Workspace, pool: Pool) -> Roster:
     call = pool.availability
-    sensors = sites = members = None
+    sensors = sites = footprints = None
     if call is None:
         if pool.owners is None:
             hint = "Give it an `availability`, or an `owners` table."
@@ -133,34 +161,45 @@ def read_roster(workspace: Workspace, pool: Pool) -> Roster:
         table = workspace.table(pool.owners)
         sensors = labels(owner_ids(table))
     elif call.name in ("cells", "blocks"):
-        table, members = _squares(workspace, call)
+        table, footprints = _squares(workspace, call)
     else:
         workspace.table(workspace.root(table_of(call))).filled()
         table = workspace.table(table_of(call))
     if call and call.name == "fixed":
-        ids = table.ids()
-        sites = workspace.sites.locate(
-            table, table.find("id") or table.columns[0], Labels(np.arange(len(ids)), ids)
-        )
-        table, ids, sites = table.take(sites >= 0), ids[sites >= 0], sites[sites >= 0]
-        sensors = Labels(np.arange(len(ids)), ids)
+        table, sensors, sites = _fixed(workspace, table)
     sensors, owners = sensors_and_owners(table, sensors)
     if call and call.name == "footprints":
         site = workspace.sites.locate(table, table.need("site"))
-        members = _membership(
+        footprints = _membership(
             sensors.codes[site >= 0], site[site >= 0], len(sensors.names), len(workspace.sites)
         )
-    if sites is None:
-        note_lookalikes(table, owners.names)
+    listed_owners = owner_ids(workspace.table(pool.owners)) if pool.owners else np.array([], dtype=object)
+    is_logged = call is not None and call.name not in ("fixed", "cells", "blocks")
+    if is_logged:
+        _refuse_lookalikes(table, sensors.names, listed_owners)
+    if call and table.find("owner"):
+        _refuse_lookalikes(table, owners.names, listed_owners)
     if call and pool.owners:
         known = workspace.table(pool.owners)
-        if len(absent := owners.names[lookup(owner_ids(known), owners.names) < 0]):
+        if len(absent := owners.names[lookup(listed_owners, owners.names) < 0]):
             workspace.notes.add(
                 f"{known.name} has no row for these owners in `{pool.name}`: {listing(absent)}."
             )
     return Roster(
-        workspace, pool, table, sensors.codes, sensors.names, owners.names, owners.codes, sites, members
+        workspace, pool, table, sensors.codes, sensors.names, owners.names, owners.codes, sites, footprints
     )
+
+
+def _fixed(workspace: Workspace, table: Table) -> tuple[Table, Labels, Ints]:
+    """Return the rows at the model's sites, each row's sensor, and each sensor's site."""
+    distinct = one_row_each(table)
+    ids = distinct.ids()
+    column = table.find("id") or table.columns[0]
+    sites = workspace.sites.locate(distinct, column, Labels(np.arange(len(ids)), ids))
+    sensor_of = np.arange(len(ids)) if distinct is table else table.labels(column).codes
+    kept = sites >= 0
+    rows = kept[sensor_of]
+    return table.take(rows), Labels((np.cumsum(kept) - 1)[sensor_of[rows]], ids[kept]), sites[kept]
 
 
 def _membership(sensors: Ints, sites: Ints, *shape: int) -> csr_array:

@@ -1,8 +1,10 @@
 """The cells of a file or a Python object, before any column has a meaning."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -31,13 +33,25 @@ class Sheet:
     row_ids: np.ndarray | None = None  # the labels that serve when there is no id column
     part: str = ""  # the worksheet
     notes: tuple[str, ...] = ()
+    units: Mapping[int, str] = field(default_factory=dict)  # by position, from a row below the header
+    epoch_shift: int = 0  # the days from 1900's day 0 to that of the workbook
+    last_line: int = 0  # of a text file
+    files: tuple[tuple[str, int], ...] = ()  # of a table of several: each name, and the lines before it
+
+    def locate(self, line: int) -> tuple[str, int]:
+        """Return the file that holds this line, and the line's number in that file."""
+        if not self.files:
+            return self.name, line
+        name, before = self.files[bisect_left(self.files, line, key=itemgetter(1)) - 1]
+        return name, line - before
 
 
 def column_names(header: list[str], width: int, options: Options, name: str) -> list[str]:
     given = options.get("columns")
     if given and len(given) != width:
         message = f"{name} has {width} columns, and `columns:` names {len(given)}"
-        raise error("bad-file", message, "Give one name for each column.", Span(name))
+        hint = "Give one name for each column. If the data starts further down, say table(..., skip: ...)."
+        raise error("bad-file", message, hint, Span(name))
     names = [spell(cell) for cell in given or header][:width]
     return [cell or f"column {place + 1}" for place, cell in enumerate(names + [""] * (width - len(names)))]
 
@@ -82,17 +96,22 @@ def title_notes(rows: Mapping[int, list[str]], header: int, options: Options, na
     return (f"{name}: line {header} is taken as the header, and what is above it as a title.",)
 
 
+def footer_notes(line: int, options: Options, name: str) -> tuple[str, ...]:
+    return () if "footer" in options else (f"{name}: line {line} and what follows are taken as a footer.",)
+
+
 def without_units(sheet: Sheet) -> Sheet:
     """Leave out a first row that has no id and no number, and only words where the other rows have numbers."""
     if len(sheet.lines) < 2:
         return sheet
-    ids, units = spellings(*ID_ROLES), 0
+    ids = spellings(*ID_ROLES)
+    units = {}
     for place, name in enumerate(sheet.columns[:_UNIT_COLUMNS]):
         first, *below = ("" if pd.isna(cell) else spell(cell) for cell in sheet.cells[place].iloc[:20])
         numeric = any(map(_NUMERIC.match, below)) and not _NUMERIC.match(first)
         is_id = fold(name) in ids or (place == 0 and fold(name) not in spellings("time", *POSITION_ROLES))
         if numeric and not is_id and first.lower() not in ("", *MISSING_WORDS):
-            units += 1
+            units[place] = first
         elif not re.fullmatch(r"-?|\[.*\]|\(.*\)", first):
             return sheet
     if not units:
@@ -102,6 +121,7 @@ def without_units(sheet: Sheet) -> Sheet:
         sheet,
         cells=sheet.cells.iloc[1:],
         lines=sheet.lines[1:],
+        units=units,
         as_written=(lambda place: written(place).iloc[1:]) if written else None,
         notes=(*sheet.notes, f"{sheet.name}: {sheet.unit} {sheet.lines[0]} is taken as units, and left out."),
     )

@@ -12,6 +12,26 @@ from csdsl.data.geometry import Coordinates, check_comparable, nearest
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error, near_miss
 
+_SAME_PLACE = 2.0  # metres, for positions that are rounded in different ways
+
+
+def one_row_each(table: Table) -> Table:
+    """Return a row for each site of a table that, being a long history, has one for each site and time."""
+    column = table.find("id")
+    if column is None or len(table.labels(column).names) == len(table) or not table.find("time"):
+        return table
+    codes = table.labels(column).codes
+    chosen = np.unique(codes, return_index=True)[1]
+    if table.position_columns():
+        places = table.coordinates()
+        located = np.flatnonzero(places.known)[::-1]
+        chosen[codes[located]] = located
+        positions = places.positions()
+        moved = np.linalg.norm(positions - positions[chosen[codes]], axis=1) > _SAME_PLACE
+        hint = "Give each site one position. For sensors that move, make the sites with `grid`."
+        table.refuse(moved, column, "has another position in an earlier row", hint, "duplicate")
+    return table.take(chosen)
+
 
 class Sites:
     def __init__(self, tables: dict[str, Table], unfiltered: Callable[[], list[Table]]) -> None:

@@ -2,24 +2,32 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from csdsl.catalog.builtins import FILENAME
+from csdsl.catalog.types import Type
 from csdsl.data import geojson, grids
 from csdsl.data.cells import Texts
 from csdsl.data.clock import Clock
 from csdsl.data.columns import ROLES, fold
-from csdsl.data.expressions import Joined, Leaf, Scope, join
-from csdsl.data.files import document_sheet, read_json, read_sheet
+from csdsl.data.expressions import Leaf, Scope
+from csdsl.data.files import document_sheet, read_json, refuse_line_options
+from csdsl.data.filesets import FileSet, read_file, read_files
 from csdsl.data.geometry import Coordinates
+from csdsl.data.joins import Joined, join
 from csdsl.data.sheet import Options, Sheet, from_frame, from_object
 from csdsl.data.table import Notes, Table
 from csdsl.diagnostics import Span, error
-from csdsl.ir.nodes import Call, Cell, Column, Constant, Expr, Filter, Items, Ref, Spec, Supplied
+from csdsl.ir.nodes import ARGUMENT, Call, Cell, Column, Constant, Expr, Filter, Items, Ref, Spec, Supplied
+from csdsl.ir.values import walk
 
 T = TypeVar("T")
+# The arguments of `table(...)` that decide which cells a file has. The others only say what the cells mean.
+_LAYOUT_OPTIONS = ("separator", "decimal", "encoding", "header", "columns", "sheet", "skip", "footer")
 
 
 def structure(value: Any) -> Hashable:
@@ -33,6 +41,8 @@ def structure(value: Any) -> Hashable:
 
 def identity(source: object) -> Hashable:
     """Equal for all paths to one file."""
+    if isinstance(source, FileSet):
+        return tuple(map(identity, source.paths))
     if not isinstance(source, str):
         return id(source)
     try:
@@ -46,6 +56,12 @@ def _plain(expr: Expr) -> Any:
     return tuple(map(_plain, expr.items)) if isinstance(expr, Items) else getattr(expr, "value", None)
 
 
+def options_of(expr: object) -> Options:
+    """Return the arguments of `table(...)` other than its path, as plain values."""
+    arguments = expr.arguments if isinstance(expr, Call) else {}
+    return {key: _plain(value) for key, value in arguments.items() if key != "path"}
+
+
 class Store:
     def __init__(
         self, spec: Spec, supplied: Mapping[str, object] | None = None, like: "Store | None" = None
@@ -57,11 +73,23 @@ class Store:
         self.clock = Clock(spec.time)
         self._sheets: dict[Hashable, Sheet] = like._sheets if like else {}
         self._cache: dict[Hashable, Any] = {}
+        self._histories: set[Hashable] = set()
+        for phenomenon in spec.phenomena.values():
+            if phenomenon.history:
+                self._expect_history(phenomenon.history)
+
+    def _expect_history(self, expr: Expr) -> None:
+        """Let the tables in this expression take `every`."""
+        self._histories |= {structure(self.root(part)) for part in walk(expr) if part.type is Type.TABLE}
 
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._cache:
             self._cache[key] = make()
         return self._cache[key]
+
+    def _for(self, kind: str, expr: Expr, make: Callable[[], T]) -> T:
+        """Make something once for an expression of the spec, and afresh for one handed to a command."""
+        return make() if expr.span.file == ARGUMENT else self._once((kind, structure(expr)), make)
 
     def _guard(self, table: Table, source: object) -> Table:
         """Every table that is read passes through here, so that a workspace can hide private fixes."""
@@ -69,7 +97,7 @@ class Store:
 
     def table(self, expr: Expr) -> Table:
         """The rows of a table expression. Fixes in private zones have lost their positions."""
-        return self._once(("table", structure(expr)), lambda: self._table(expr))
+        return self._for("table", expr, lambda: self._table(expr))
 
     def open(self, source: object, name: str = "the table") -> Table:
         """`name` is what messages call a Python object. A path or object is read afresh each time."""
@@ -99,6 +127,9 @@ class Store:
             given = given.arguments["path"]
         if isinstance(given, Supplied):
             return self.supplied[given.name], f"the parameter `{given.name}`", given.span
+        if isinstance(given, Items):
+            files = FileSet(_plain(given))
+            return files, files.name, given.span
         span = given.span if isinstance(given, Expr) else None
         given = given.value if isinstance(given, Constant) else given
         if isinstance(given, str | os.PathLike):
@@ -108,7 +139,9 @@ class Store:
     def _wrap(self, sheet: Sheet, options: Options, span: Span | None) -> Table:
         for note in sheet.notes:
             self.notes.add(note)
-        return Table(sheet, options, span, options.get("zone", self.clock.zone), self.notes)
+        return Table(
+            sheet, options, span, options.get("zone", self.clock.zone), self.notes, model_zone=self.clock.zone
+        )
 
     def _table(self, expr: Expr) -> Table:
         if isinstance(expr, Ref):
@@ -118,15 +151,20 @@ class Store:
         if isinstance(expr, Call) and expr.name == "grid":
             return self._grid(expr)
         source, name, _ = self._source(expr)
-        arguments = expr.arguments if isinstance(expr, Call) else {}
-        options = {key: _plain(value) for key, value in arguments.items() if key != "path"}
-        key = (identity(source), *sorted(item for item in options.items() if item[0] not in ROLES))
-        if key not in self._sheets:
-            self._sheets[key] = _read(source, name, options, expr.span)
-        return self._guard(self._wrap(self._sheets[key], options, expr.span), source)
+        options = options_of(expr)
+        if "every" in options and structure(expr) not in self._histories:
+            hint = "Leave it out here. It belongs in the table of a phenomenon's `history`."
+            raise error("unsupported", "`every` averages only a history", hint, expr.span)
+        layout = sorted(item for item in options.items() if item[0] in _LAYOUT_OPTIONS)
+        key = (identity(source), FILENAME in options.values(), *layout)
+        sheets = {} if expr.span.file == ARGUMENT else self._sheets
+        if key not in sheets:
+            sheets[key] = _read(source, name, options, expr.span)
+        return self._guard(self._wrap(sheets[key], options, expr.span), source)
 
     def _filter(self, expr: Filter) -> Table:
         table = self.table(expr.table)
+        columns: set[str] = set()
 
         def resolve(leaf: Leaf) -> Joined:
             if isinstance(leaf, Column) and structure(leaf.table) != structure(expr.table):
@@ -135,13 +173,15 @@ class Store:
             if not isinstance(leaf, Cell | Column):
                 hint = "Use it in a contract, or in a constraint such as `forbid pool where ...`."
                 raise error("unsupported", "`owner.` cannot filter a table", hint, leaf.span)
-            return table_column(table, leaf)
+            joined = table_column(table, leaf)
+            columns.add(joined.column)
+            return joined
 
         yes, unknown = Scope(len(table), resolve).condition(expr.condition)
         if blanks := int((unknown & ~table.hidden).sum()):
             self.notes.add(f"{expr.span}: `where` leaves out {blanks:,} rows of {table.name} as unknown.")
         # A private fix stays, since it ends the hold of the one before.
-        return table.take(yes | (unknown & table.hidden))
+        return replace(table.take(yes | (unknown & table.hidden)), filtered_by=table.filtered_by | columns)
 
     def _grid(self, call: Call) -> Table:
         over, side = call.arguments["over"], call.number("spacing")
@@ -202,7 +242,12 @@ def table_column(table: Table, leaf: Leaf) -> Joined:
 
 def _read(source: object, name: str, options: Options, span: Span | None) -> Sheet:
     if isinstance(source, str):
-        return read_sheet(source, options, span)
+        return read_file(source, options, span)
+    if isinstance(source, FileSet):
+        return read_files(source, options, span)
+    refuse_line_options(options, name, span)
+    if FILENAME in options.values():
+        raise error("unsupported", f"{name} is no file, so it has no `filename`", "Name a column.", span)
     if isinstance(source, dict) and (isinstance(source.get("type"), str) or "probes" in source):
         return document_sheet(source, name)
     if hasattr(source, "__geo_interface__"):

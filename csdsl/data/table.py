@@ -10,16 +10,29 @@ import numpy as np
 import pandas as pd
 
 from csdsl.arrays import Bools, Floats, Ints
-from csdsl.data.cells import Labels, Texts, labels, means_blank, parse_numbers, pick, quote
-from csdsl.data.columns import POSITION_ROLES, fold
-from csdsl.data.geometry import Coordinates, degree_fault
+from csdsl.catalog.units import DAY
+from csdsl.data.cells import (
+    TRUTH_WORDS,
+    Labels,
+    Texts,
+    labels,
+    means_blank,
+    parse_numbers,
+    pick,
+    quote,
+    spell,
+)
+from csdsl.data.codes import blanked
+from csdsl.data.columns import POSITION_ROLES, fold, spellings
+from csdsl.data.geometry import Coordinates, degree_fault, signed_longitudes
 from csdsl.data.header import Header
-from csdsl.data.times import Unreadable, from_wall, parse_clocks, parse_times
+from csdsl.data.lengths import metres_per_unit
+from csdsl.data.limits import LARGEST
+from csdsl.data.times import DATE, Stamps, Unreadable, parse_clocks, parse_times
 from csdsl.diagnostics import CsdslError, Span, error
 
-_TRUTHS = dict.fromkeys(("yes", "y", "true", "t", "1"), 1.0) | dict.fromkeys(
-    ("no", "n", "false", "f", "0"), 0.0
-)
+_BELOW_LIMIT = re.compile(r"(?i)[<>\u2264\u2265].*|n\.?d\.?|bdl|lo[dq]|trace")
+_NUMBER_HINT = 'Write a plain number with no unit. For decimal commas, say table(..., decimal: ",").'
 
 
 class Notes(list[str]):
@@ -47,6 +60,8 @@ class Table(Header):
     rows: Ints | None = None  # of the sheet; None for all
     private: Bools | None = None  # the rows of the sheet that lie in a private zone
     private_columns: frozenset[int] = frozenset()  # and the columns that are blank there
+    model_zone: str | None = None  # of the times that the spec writes
+    filtered_by: frozenset[str] = frozenset()  # the columns that a `where` has looked at
 
     def __len__(self) -> int:
         return len(self.sheet.lines if self.rows is None else self.rows)
@@ -78,10 +93,12 @@ class Table(Header):
     # Errors
 
     def at(self, row: int) -> Span:
-        return Span(self.name, int(self.lines[row]) if self.sheet.unit == "line" else None)
+        file, line = self.sheet.locate(int(self.lines[row]))
+        return Span(file, line if self.sheet.unit == "line" else None)
 
     def where(self, row: int) -> str:
-        return f"{self.sheet.unit} {self.lines[row]} of {self.name}"
+        file, line = self.sheet.locate(int(self.lines[row]))
+        return f"{self.sheet.unit} {line} of {file}"
 
     def fault(self, row: int, column: str, problem: str, hint: str, code: str = "bad-cell") -> CsdslError:
         """An error about one cell. It quotes the cell unless that may be part of a position."""
@@ -103,10 +120,14 @@ class Table(Header):
         repeated = pd.DataFrame(dict(enumerate([self.labels(column).codes, *others]))).duplicated().to_numpy()
         self.refuse(repeated, column, "repeats an earlier row", "Keep one of the two.", "duplicate")
 
-    def _refuse_blanks(self, rows: Bools, column: str) -> None:
+    def refuse_blanks(self, rows: Bools, column: str) -> None:
         self.refuse(rows, column, "holds no value", "Fill it in, or leave the row out with `where`.")
 
     # Cells
+
+    def listed(self, option: str) -> list[str]:
+        """The texts among the values of an argument such as `missing:`."""
+        return [spell(value) for value in self.options.get(option, ()) if isinstance(value, str)]
 
     def _series(self, column: str, written: bool = False) -> pd.Series:
         place = self.place(column)
@@ -116,6 +137,8 @@ class Table(Header):
             series = self.sheet.as_written(place)
         if self.private is not None and place in self.private_columns:
             series = series.mask(self.private)
+        if not typed and (codes := self.listed("missing")):
+            series = series.mask(series.astype(object).map(spell, na_action="ignore").isin(codes))
         return series if self.rows is None else series.iloc[self.rows]
 
     @cached_property
@@ -130,7 +153,7 @@ class Table(Header):
                 self._labels[column] = labels(self._series(column).map(str, na_action="ignore"))
         found = self._labels[column]
         if not blanks:
-            self._refuse_blanks(found.codes < 0, column)
+            self.refuse_blanks(found.codes < 0, column)
         return found
 
     def text(self, column: str, blanks: bool = False) -> Texts:
@@ -165,16 +188,20 @@ class Table(Header):
         else:
             codes, names = self.labels(column, blanks=True)
             read, wrong, two_ways = parse_numbers(names, self.options.get("decimal"), self.sheet.decimal)
-            hint = 'Write a plain number with no unit. For decimal commas, say table(..., decimal: ",").'
-            self.refuse(pick(wrong, codes, False), column, "is no number", hint)
+            if wrong.any():
+                hint = _number_hint(names[wrong][0])
+                self.refuse(pick(wrong, codes, False), column, "is no number", hint)
             hint = 'Name the decimal mark with table(..., decimal: ",") or decimal: ".".'
             self.refuse(
                 pick(two_ways, codes, False), column, "may be thousands or a fraction", hint, "ambiguous"
             )
             values = pick(read, codes, np.nan)
+        if "missing" in self.options:
+            is_time = fold(column) in spellings("time") or column == self.options.get("time")
+            values = blanked(values, self.options, keep_zero=is_time or self.is_position(column))
         self.refuse(np.isinf(values), column, "is not finite", "Write a finite number.")
         if not blanks:
-            self._refuse_blanks(np.isnan(values), column)
+            self.refuse_blanks(np.isnan(values), column)
         allowed = f"from {low:g} to {high:g}" if high < np.inf else f"of at least {low:g}"
         self.refuse((values < low) | (values > high), column, "is out of range", f"Write a number {allowed}.")
         return values
@@ -183,7 +210,7 @@ class Table(Header):
         """Many columns of numbers at once: (rows, columns)."""
         cells = self.sheet.cells.iloc[:, [self.place(column) for column in columns]]
         if self.private is None and all(dtype.kind in "fiu" for dtype in cells.dtypes):
-            values = self._mine(cells.to_numpy(dtype=float, na_value=np.nan))
+            values = blanked(self._mine(cells.to_numpy(dtype=float, na_value=np.nan)), self.options)
             if not (np.isinf(values) if blanks else ~np.isfinite(values)).any():
                 return values
         return np.column_stack([self.numbers(column, blanks) for column in columns])
@@ -191,7 +218,7 @@ class Table(Header):
     def truths(self, column: str) -> Floats:
         """1 for yes, 0 for no, NaN for a blank."""
         names = (found := self.labels(column, blanks=True)).names
-        values = np.array([_TRUTHS.get(name.lower(), np.nan) for name in names], dtype=float)
+        values = np.array([TRUTH_WORDS.get(name.lower(), np.nan) for name in names], dtype=float)
         return self._spread(values, found, column, "is neither yes nor no", "Write yes or no.")
 
     def clocks(self, column: str) -> Floats:
@@ -206,67 +233,62 @@ class Table(Header):
         self.refuse(pick(wrong, found.codes, False), column, problem, hint)
         return pick(values, found.codes, np.nan)
 
+    def _first_texts(self, column: str) -> Texts:
+        """A few of the column's distinct values, which show what kind it is."""
+        names = labels(self._series(column).dropna().head(100)).names
+        return names[~means_blank(names)]
+
     def holds_clocks(self, column: str) -> bool:
         """Whether the column has times of day without dates."""
-        first = labels(self._series(column).head(100)).names[:1]
-        return bool(np.isfinite(parse_clocks(first)).any())
+        return bool(np.isfinite(parse_clocks(self._first_texts(column)[:1])).any())
 
-    def times(self, column: str, blanks: bool = False, strict: bool = False) -> Floats:
-        """Unix seconds. With `strict`, a local time that the clocks skip or repeat is an error."""
+    def holds_dates(self, column: str) -> bool:
+        return any(map(DATE.search, self._first_texts(column)))
+
+    def holds_numbers(self, column: str) -> bool:
+        return any(re.fullmatch(r"[-+]?[\d.,]*\d", text) for text in self._first_texts(column))
+
+    def stamps(self, column: str) -> Stamps:
+        """One column's dates and times, as they are written."""
         dates = self.options.get("dates")
-        date = self.find("date")
-        split = date not in (None, column) and self.holds_clocks(column)
-        source = date if date and split else column
         try:
-            seconds, absolute = parse_times(self._series(source, written="%" in (dates or "")), dates)
+            stamps = parse_times(self._series(column, written="%" in (dates or "")), dates)
         except Unreadable as fault:
-            raise self.fault(fault.row, source, fault.problem, fault.hint, fault.code) from None
-        seconds = seconds + self.clocks(column) if split else seconds
-        if not blanks:
-            self._refuse_blanks(np.isnan(seconds), column)
-        local = ~absolute & ~np.isnan(seconds)
-        if not self.zone and (absolute & ~np.isnan(seconds)).any():
-            hint = 'Name their zone with table(..., zone: "Europe/Paris") or time { zone = ... }.'
-            self.refuse(local, column, "has no offset from UTC, while other rows do", hint, "ambiguous")
-        if strict and "zone" not in self.options:
-            self._refuse_other_zones(local)
-        if not self.zone or not local.any():
-            return seconds
-        unix, doubtful = from_wall(seconds, self.zone)
-        problem = f"is skipped or repeated when the clocks change in {self.zone}"
-        if strict:
-            hint = 'Add its offset, as in 01:30-08:00, or say table(..., zone: "UTC") if times are in UTC.'
-            self.refuse(doubtful & local, column, problem, hint, "ambiguous")
-        elif (doubtful & local).any():
-            place = self.where(int(np.argmax(doubtful & local)))
-            self.notes.add(f"The time on {place} {problem}; such times keep the offset from before.")
-        return np.where(local, unix, seconds)
-
-    def _refuse_other_zones(self, local: Bools) -> None:
-        """A column that gives the times' zone must not be passed over."""
-        zone = self.zone or "UTC"
-        for column in map(self.column, filter(self.has, ("timezone", "tz", "utc offset"))):
-            codes, names = self.labels(column, blanks=True)
-            hint = (
-                "Put the offset in each time, as in 01:30-08:00, or name the zone with table(..., zone: ...)."
-            )
-            problem = f"is not {zone}, in which the times would be read"
-            self.refuse(local & pick(names != zone, codes, False), column, problem, hint, "ambiguous")
+            raise self.fault(fault.row, column, fault.problem, fault.hint, fault.code) from None
+        if dates == "spreadsheet" and self.sheet.epoch_shift and not self.holds_dates(column):
+            return stamps._replace(seconds=stamps.seconds + DAY * self.sheet.epoch_shift)
+        return stamps
 
     def coordinates(self) -> Coordinates:
         """NaN where a row has no position. No message shows a coordinate."""
         east, north, degrees = self.position_columns() or (self.need("lat"), self.need("lon"), True)
         values = np.column_stack([self.numbers(east, blanks=True), self.numbers(north, blanks=True)])
         values[self.hidden | ~Coordinates(values, degrees).known] = np.nan
+        if not degrees:
+            self.refuse(
+                (np.abs(values) > LARGEST).any(axis=1), east, "is too large for a position", "Mend it."
+            )
+            values *= [metres_per_unit(self, east), metres_per_unit(self, north)]
         found = Coordinates(values, degrees)
         if degrees and (fault := degree_fault(values)):
             message = f"the coordinates on {self.where(fault[0])} cannot be used: {fault[1]}"
             hint = "Name the right columns with table(..., lat: ..., lon: ...), or with x: and y: for metres."
             raise error("bad-coordinates", message, hint, self.at(fault[0]))
-        if "x" not in self.options and found.like_degrees():
+        if degrees:
+            values[:, 0] = signed_longitudes(values[:, 0])
+        if "x" not in self.options and "unit" not in self.options and found.like_degrees():
             hint = f'Say table(..., lon: "{east}", lat: "{north}"), or x: "{east}", y: "{north}" for metres.'
             raise error("ambiguous", f"x and y of {self.name} look like degrees", hint, self.span)
         cleaned = found.without_null_island()
         if cleaned is not found:
             self.notes.add(f"{self.name}: latitude 0, longitude 0 is taken to mean no position.")
         return cleaned
+
+
+def _number_hint(text: str) -> str:
+    if not _BELOW_LIMIT.fullmatch(text):
+        return _NUMBER_HINT
+    return (
+        "It marks a reading past a detection limit. Write a number in its place, such as half of a lower "
+        f"limit, or make such cells gaps with table(..., missing: {quote(text)})."
+    )

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.catalog.units import DAY
-from csdsl.data.cells import Texts, lookup, quote
-from csdsl.data.expressions import Scope, leaves
-from csdsl.data.geometry import Coordinates, check_comparable, degree_fault
-from csdsl.data.roster import owner_scope
-from csdsl.diagnostics import error
+from csdsl.data import zones
+from csdsl.data.cells import TRUTH_WORDS, Texts, listing, lookup, quote
+from csdsl.data.columns import fold
+from csdsl.data.comparisons import Kind, kind_of_text
+from csdsl.data.expressions import Scope, leaves, named_texts, text_tests
+from csdsl.data.geometry import Coordinates
+from csdsl.data.roster import members, owner_scope
+from csdsl.diagnostics import CsdslError, error, near_miss
 from csdsl.ir import nodes
 from csdsl.ir.nodes import Circle, Clause, Consent, Contract, Hours, Items, Pay, Region
 
@@ -64,6 +69,9 @@ class Term:
         return totals.reshape(counts.shape)
 
     def centres(self) -> Coordinates:
+        """For a Circle or Region: each owner's centre."""
+        if self.area is not None:
+            return Coordinates(np.tile(zones.centre_of(self.area), (len(self.binds), 1)), True)
         return Coordinates(np.column_stack([self.values["lon"], self.values["lat"]]), True)
 
     def inside(self, owners: Ints, places: Coordinates) -> Bools:
@@ -71,14 +79,17 @@ class Term:
 
         False where the place or the zone is blank. For a Region, `binds` is the caller's to apply.
         """
+        if not places.degrees:
+            message = "this zone and the positions mix degrees with metres"
+            hint = "Give both as latitude and longitude."
+            raise error("bad-coordinates", message, hint, self.clause.span)
         if self.area is not None:
             import shapely
 
-            corners = Coordinates(np.reshape(self.area.bounds, (2, 2)), True)
-            check_comparable(corners, places, "this region and the positions", self.clause.span)
             lon, lat = places.values.T
-            return np.asarray(shapely.intersects_xy(self.area, np.where(lon > 180, lon - 360, lon), lat))
-        check_comparable(self.centres(), places, "this zone and the positions", self.clause.span)
+            west, _, east, _ = self.area.bounds
+            turns = [turn for turn in (-360, 0, 360) if west <= 180 + turn and east >= turn - 180]
+            return np.any([shapely.intersects_xy(self.area, lon + turn, lat) for turn in turns], axis=0)
         distances = np.linalg.norm(self.centres().positions()[owners] - places.positions(), axis=1)
         return np.asarray(distances <= self.values["radius"][owners])
 
@@ -97,6 +108,17 @@ class Terms:
         return np.asarray(self.reasons != "")
 
     @property
+    def unwilling(self) -> Bools:
+        """Owners who are not known to have consented: no contract surely matches, or an `only if` is not met."""
+        refusals = [np.zeros(len(self.owners), dtype=bool)]
+        if self.matches:
+            refusals.append(~np.any(list(self.matches.values()), axis=0))
+        for term in self.clauses:
+            if isinstance(term.clause, Consent):
+                refusals.append((term.binds | term.doubtful) & (term.values["condition"] != 1))
+        return np.any(refusals, axis=0)
+
+    @property
     def zones(self) -> list[Term]:
         return [term for term in self.clauses if isinstance(term.clause, Circle | Region)]
 
@@ -106,7 +128,7 @@ class Terms:
 
 def read_terms(workspace: Workspace, pool: nodes.Pool, owners: Texts, only: Any = Clause) -> Terms:
     """The terms of distinct `owners`, with the clauses of the types in `only`."""
-    scope = owner_scope(workspace, pool, owners)
+    scope = _contract_scope(workspace, pool, owners)
     contracts = [contract for contract in workspace.spec.contracts if contract.pool == pool.name]
     reasons, causes = np.full(len(owners), "", dtype=object), np.full(len(owners), None, dtype=object)
 
@@ -130,7 +152,13 @@ def read_terms(workspace: Workspace, pool: nodes.Pool, owners: Texts, only: Any 
                 values[name][about] = some
                 blank[about] |= np.isnan(some)
             area = workspace.area(clause.area) if isinstance(clause, Region) else None
-            clauses.append(Term(contract, clause, binds, doubtful, blank, values, scope, area))
+            term = Term(contract, clause, binds, doubtful, blank, values, scope, area)
+            clauses.append(term)
+            for who, reason in (
+                _zone_doubts(workspace, pool, term) if isinstance(clause, Circle | Region) else ()
+            ):
+                blank |= who
+                close(who, reason, clause)
             close(blank, f"a value of the clause on line {clause.span.line} is blank", clause)
     if contracts:
         close(~np.any(list(matches.values()), axis=0), "no contract matches", None)
@@ -161,16 +189,65 @@ def _values(clause: Clause, scope: Scope, owners: Texts) -> dict[str, Floats]:
                 raise error("bad-value", message, "Give a positive value, or leave it blank.", expr.span)
             values[name] = np.floor(numbers + 1e-9) if name == "limit" else numbers
     if isinstance(clause, Circle):
-        places = np.column_stack(
-            [scope.numbers(clause.centre.arguments[k], blanks=True) for k in ("lon", "lat")]
-        )
-        if fault := degree_fault(places):
-            message = f"the coordinates of the zone of {quote(owners[fault[0]])} cannot be used: {fault[1]}"
-            raise error(
-                "bad-coordinates", message, "Write point(latitude, longitude) in degrees.", clause.span
-            )
-        values["lon"], values["lat"] = Coordinates(places, True).without_null_island().values.T
+        values["lon"], values["lat"] = zones.read_centres(clause, scope, owners).T
     return values
+
+
+def _zone_doubts(workspace: Workspace, pool: nodes.Pool, term: Term) -> Iterator[tuple[Bools, str]]:
+    """Yield the owners whose zone cannot be what its numbers say, with the reason."""
+    clause = term.clause
+    landmarks = workspace.landmarks(pool)
+    zone = f"the private zone on line {clause.span.line}"
+    centres = term.centres().values
+    if isinstance(clause, Circle) and zones.is_personal(clause):
+        listed = members(workspace, pool)
+        everyone = None if listed is None else owner_scope(workspace, pool, listed)
+        reason = f"{zone} lies far from all else, as after a lost sign or latitude and longitude swapped"
+        yield zones.astray(clause, centres, landmarks, everyone), reason
+    elif (known := term.centres().known).any():
+        zones.check_shared_zone(clause, centres[known][0], landmarks)
+    if isinstance(clause, Circle) and any(leaves(clause.radius)):
+        radius = term.values["radius"]
+        reason = f"{zone} is under {zones.SMALLEST_RADIUS:g} m wide, as if its radius were in another unit"
+        yield (radius > 0) & (radius < zones.SMALLEST_RADIUS), reason
+
+
+def idle_contracts(workspace: Workspace, pool: nodes.Pool) -> Iterator[tuple[Contract, str]]:
+    """Yield each contract that matches nobody for what may be a misspelling, with the cause.
+
+    A text that nobody has is in order if every value of its column is one that some contract names.
+    """
+    contracts = [contract for contract in workspace.spec.contracts if contract.pool == pool.name]
+    tested = [
+        contract for contract in contracts if contract.condition and any(text_tests(contract.condition))
+    ]
+    listed = members(workspace, pool) if tested else None
+    if listed is None:
+        return
+    scope = _contract_scope(workspace, pool, listed)
+    for contract in tested:
+        assert contract.condition is not None
+        with suppress(CsdslError):  # A bad cell is reported with its own owner's terms.
+            if scope.condition(contract.condition)[0].any():
+                continue
+            for column, text in text_tests(contract.condition):
+                held = set(scope.text(column)) - {""}
+                is_plain = text.lower() not in TRUTH_WORDS and kind_of_text(text) not in (
+                    Kind.TIME,
+                    Kind.CLOCK,
+                )
+                close = near_miss(text, held)
+                if is_plain and text not in held and (close or held - scope.named[fold(column.name)]):
+                    others = listing([close] if close else sorted(held))
+                    yield contract, f"no owner's `{column.name}` is {quote(text)}; there is {others}"
+                    break
+
+
+def _contract_scope(workspace: Workspace, pool: nodes.Pool, owners: Texts) -> Scope:
+    contracts = [contract for contract in workspace.spec.contracts if contract.pool == pool.name]
+    conditions = [contract.condition for contract in contracts if contract.condition]
+    conditions += [c.condition for contract in contracts for c in contract.clauses if isinstance(c, Consent)]
+    return replace(owner_scope(workspace, pool, owners), in_contract=True, named=named_texts(conditions))
 
 
 def _check_one_pay(clauses: list[Term], owners: Texts) -> None:

@@ -17,6 +17,12 @@ _STAMP = (
     r"(?P<clock>\d{1,2}(?::\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\s*[ap]\.?m\.?))\s*"
     r"(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?)?(?P<year>\s\d{4})?)?$"
 )
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# What a date looks like, in any of the spellings that are read.
+DATE = re.compile(
+    rf"(?i)^\d{{4}}([./-])\d\d?\1\d\d?\b|^\d{{4}}-\d\d-\d\dT|^\d\d?([./-])\s?\d\d?\2\s?(?:\d{{4}}|\d\d)\b"
+    rf"|\d\W*{_MONTH}\W+\d|\b{_MONTH}\W+\d\d?\w*\W+\d\d"
+)
 _OFFSET = "(?:Z|[+-][0-9][0-9]:?[0-9][0-9])$"
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SHORT_DATE = r"^(\d\d?)([./-])\s?(\d\d?)[./-]\s?(\d{4}|\d\d)\.?$"

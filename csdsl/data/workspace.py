@@ -1,6 +1,7 @@
 """The one door to a model's data. Everything is read when first asked for, and once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,22 +10,29 @@ from csdsl.arrays import Floats
 from csdsl.data import history, matrix, privacy
 from csdsl.data.cells import Texts, lookup
 from csdsl.data.columns import fold
-from csdsl.data.expressions import Joined, Leaf, Scope, listed
+from csdsl.data.expressions import Leaf, Scope
+from csdsl.data.fixes import Fixes, read_fixes
+from csdsl.data.joins import Joined, listed
 from csdsl.data.logs import Log
 from csdsl.data.network import Network, graph_edges, read_network
 from csdsl.data.roster import Roster, read_roster, table_of
 from csdsl.data.sheet import from_frame, is_graph
-from csdsl.data.sites import Sites
-from csdsl.data.store import Store, identity, structure
+from csdsl.data.sites import Sites, one_row_each
+from csdsl.data.store import Store, identity, options_of, structure
 from csdsl.data.table import Table
 from csdsl.data.terms import Terms, read_terms
-from csdsl.diagnostics import Span, error
-from csdsl.ir.nodes import Call, Column, Expr, Spec
+from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.ir.nodes import Call, Column, Expr, Pool, Spec
+
+_LANDMARKS = 20_000  # from each table
 
 
 def read_table(source: object, name: str = "the table") -> Table:
     """A path or a data frame, without a spec."""
-    return Store(Spec(file="")).open(source, name)
+    store = Store(Spec(file=""))
+    if isinstance(source, Expr):
+        store._expect_history(source)
+    return store.open(source, name)
 
 
 class Workspace(Store):
@@ -34,7 +42,7 @@ class Workspace(Store):
         self, spec: Spec, supplied: Mapping[str, object] | None = None, like: Store | None = None
     ) -> None:
         super().__init__(spec, supplied, like)
-        self._guarded = privacy.pools_with_zones(spec)
+        self._guarded = privacy.pools_with_contracts(spec)
 
     @cached_property
     def _unguarded(self) -> "Workspace":
@@ -45,23 +53,68 @@ class Workspace(Store):
         twin.notes, twin._guarded = self.notes, []
         return twin
 
-    def _guard(self, table: Table, source: object) -> Table:
-        """Blank the private fixes of every pool whose traces are this same file, however it is named."""
+    def _private_lines(self, source: object, part: str) -> Iterator[tuple[Table, privacy.PrivateLines]]:
+        """Yield the traces and private lines of every pool whose traces are this same file, however it is named."""
         for pool in self._guarded:
-            if not pool.availability or pool.availability.name != "traces":
-                continue
-            root = self.root(table_of(pool.availability))
-            if identity(self._source(root)[0]) != identity(source):
-                continue
-            traces = self._unguarded.table(root)
-            if traces.sheet.part == table.sheet.part:
-                find = partial(privacy.private_lines, self._unguarded, pool, traces)
-                table = privacy.hide(table, traces, self._once(("private", pool.name), find))
+            if (expr := privacy.traces_of(pool)) and identity(self._source(self.root(expr))[0]) == identity(
+                source
+            ):
+                traces = self._unguarded.table(self.root(expr))
+                if traces.sheet.part == part:
+                    find = partial(privacy.private_lines, self._unguarded, pool, traces)
+                    yield traces, self._once(("private", pool.name), find)
+
+    def _guard(self, table: Table, source: object) -> Table:
+        for traces, private in self._private_lines(source, table.sheet.part):
+            table = privacy.hide(table, traces, private.places) if len(private.places) else table
         return table
+
+    def fixes(self, expr: Expr) -> Fixes:
+        """The fixes in a table of traces that may be used and can be true."""
+
+        def read() -> Fixes:
+            table = self.table(expr).filled()
+            withheld = np.zeros(len(table), dtype=bool)
+            for _, private in self._private_lines(self._source(self.root(expr))[0], table.sheet.part):
+                withheld |= np.isin(table.lines, private.withheld)
+            return read_fixes(table, withheld)
+
+        return self._once(("fixes", structure(expr)), read)
+
+    def is_traces(self, expr: Expr) -> bool:
+        """Whether these are rows of the same file as some pool's traces."""
+        traces = filter(None, map(privacy.traces_of, self.spec.pools.values()))
+        return any(self.same_source(self.root(expr), self.root(other)) for other in traces)
+
+    def landmarks(self, pool: Pool) -> Floats:
+        """A sample (n, 2) of the longitudes and latitudes of the sites and of the pool's traces."""
+
+        def read() -> Floats:
+            tables = [sites.table for sites in self.spec.sites.values()]
+            found: list[Floats] = [np.zeros((0, 2))]
+            for table in filter(None, [*tables, privacy.traces_of(pool)]):
+                with suppress(CsdslError):  # An audit needs no sites, and other work reports their faults.
+                    found.append(self._unguarded._sample_places(table))
+            return np.concatenate(found)
+
+        return self._unguarded._once(("landmarks", pool.name), read)
+
+    def _sample_places(self, expr: Expr) -> Floats:
+        expr = self.root(expr)
+        if isinstance(expr, Call) and expr.name == "region":
+            west, south, east, north = self.area(expr).bounds
+            return np.mgrid[west:east:100j, south:north:100j].reshape(2, -1).T
+        if isinstance(expr, Call) and expr.name in ("grid", "around"):
+            return self._sample_places(expr.arguments["over" if expr.name == "grid" else "table"])
+        table = self.table(expr)
+        places = table.take(np.arange(0, len(table), 1 + len(table) // _LANDMARKS)).coordinates()
+        return places.values[places.known & places.degrees]
 
     def events(self, expr: Expr) -> Table:
         """Private fixes are also dropped from a copy, an extract or a longer export of the traces."""
         table = self.table(expr)
+        if self.is_traces(expr) and len(table) and table.find("time") and table.find("sensor", "owner", "id"):
+            table = table.take(np.sort(self.fixes(expr).rows))
         if not self._guarded or not table.position_columns():
             return table
         # The rows of sites and of a pool's own traces are known for what they are.
@@ -81,7 +134,7 @@ class Workspace(Store):
         if not declared:
             hint = 'Add one, such as sites roads = table("sites.csv").'
             raise error("missing", "the spec has no `sites` declaration", hint, Span(self.spec.file))
-        tables = {sites.name: self.table(sites.table).filled() for sites in declared}
+        tables = {sites.name: one_row_each(self.table(sites.table).filled()) for sites in declared}
         return Sites(tables, lambda: [self.table(self.root(sites.table)) for sites in declared])
 
     def site_scope(self, elsewhere: float = np.nan) -> Scope:
@@ -115,13 +168,15 @@ class Workspace(Store):
 
     def history(self, source: object, name: str = "the history") -> history.History:
         def read() -> history.History:
+            if isinstance(source, Expr):
+                self._expect_history(source)
             given, called, span = self._source(source, name)
             labelled = isinstance(source, Call) and "columns" in source.arguments
             if not labelled and (array := matrix.as_array(given, called, span)) is not None:
-                return history.from_array(array, self.sites, called, span)
+                return history.from_array(array, self.sites, called, span, options_of(source))
             return history.from_table(self.open(source, name).filled(), self.sites)
 
-        return self._once(("history", structure(source)), read) if isinstance(source, Expr) else read()
+        return self._for("history", source, read) if isinstance(source, Expr) else read()
 
     def matrix(self, source: Expr, checked: bool = True) -> Floats:
         """(sites, sites), and finite if `checked`. It may be the user's own array: never write to it."""
@@ -143,6 +198,22 @@ class Workspace(Store):
 
         return self._once(("network", structure(call)), read)
 
+    def earlier_logs(self, pool: Pool) -> list[Log]:
+        """The logs that hold the pool's earlier probes: its `past` first, if any, then `readings` that name sensors."""
+        logs = [self.log(pool.past)] if pool.past else []
+        for phenomenon in self.spec.phenomena.values():
+            if phenomenon.readings:
+                log = self.log(phenomenon.readings)
+                logs += [log] if len(log) and (log.sensor or log.owner) else []
+        return logs
+
     def log(self, source: object, name: str = "the log") -> Log:
         """A log or a plan. It keeps private positions for the audit; `Log.sites` does not use them."""
-        return Log(self._unguarded.open(source, name), partial(privacy.private_readings, self))
+
+        def read() -> Log:
+            root = self.root(source) if isinstance(source, Expr) else source
+            table = self._unguarded.open(source, name)
+            origin = (identity(self._source(root)[0]), table.sheet.part)
+            return Log(table, origin, partial(privacy.private_readings, self))
+
+        return self._for("log", source, read) if isinstance(source, Expr) else read()

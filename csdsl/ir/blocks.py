@@ -5,7 +5,7 @@ from typing import Any
 from csdsl.catalog.blocks import BLOCKS
 from csdsl.diagnostics import error
 from csdsl.ir import nodes as ir
-from csdsl.ir.calls import match_names
+from csdsl.ir.calls import match_names, require_lengths
 from csdsl.ir.checker import GLOBAL, SENSOR, Checker
 from csdsl.syntax import tree
 from csdsl.syntax.mistakes import Mistakes
@@ -29,6 +29,8 @@ def build_phenomenon(checker: Checker, name: str, block: tree.Block) -> ir.Pheno
             message = f"a phenomenon with `occupancy` takes no `{setting.key.text}`"
             hint = "A search takes only `occupancy` and `readings`. Declare the field as another phenomenon."
             raise error("unsupported", message, hint, setting.key.span)
+    if "temporal" in values and "history" not in values:
+        require_lengths(values["temporal"])
     return ir.Phenomenon(span=block.span, name=name, **values)
 
 
@@ -36,8 +38,8 @@ def build_pool(checker: Checker, name: str, block: tree.Block) -> ir.Pool:
     values: dict[str, Any] = settings(checker, block)
     if "reads" in values:
         values["mounted"] = values.pop("reads").value == "always"
-    if "installed" in values:
-        values["installed"] = values["installed"].value
+    for switch in values.keys() & {"installed", "reopen"}:
+        values[switch] = values[switch].value
     if "repeat" in values:
         values["repeat"] = int(values["repeat"].value)
     return ir.Pool(span=block.span, name=name, **values)

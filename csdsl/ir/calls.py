@@ -4,17 +4,20 @@ import codecs
 from collections.abc import Iterable, Mapping
 
 from csdsl.catalog.builtins import BUILTINS, DATE_WORDS, TEMPORAL_KERNELS, Builtin
-from csdsl.catalog.parameters import DURATION, LENGTH, Parameter
+from csdsl.catalog.parameters import DURATION, LENGTH, NUMBER, TEXT, Parameter
 from csdsl.catalog.types import Type
+from csdsl.catalog.units import UNITS
 from csdsl.diagnostics import CsdslError, Span, error
 from csdsl.ir import combinations, operators
 from csdsl.ir import nodes as ir
 from csdsl.ir.times import find_zone
-from csdsl.ir.values import accept, constant, walk
+from csdsl.ir.values import accept, constant, mismatch, walk
 from csdsl.syntax import tree
 from csdsl.syntax.mistakes import Mistakes, closest, either, quote, suggest, twice
 
 Match = tuple[Parameter, tree.Expr]
+# The arguments of `table` that take one value or a list.
+LISTED = ("missing", "real", "ignore")
 
 
 def find(function: tree.Name) -> Builtin:
@@ -115,16 +118,29 @@ def _check_temporal(call: ir.Call) -> None:
         if argument := call.get(name):
             hint = f"`temporal` is a correlation between slots. Put `{name}` under `kernel`."
             raise error("unsupported", f"a temporal kernel takes no `{name}`", hint, argument.span)
-    if call.name != "white" and not call.get("length"):
-        raise error(
-            "missing",
-            "a temporal kernel needs its `length`",
-            "Add `length: 30 min`, for instance.",
-            call.span,
-        )
+
+
+def require_lengths(temporal: ir.Expr) -> None:
+    """Refuse a temporal kernel that leaves out a length, where there is no history to fit it to."""
+    for part in walk(temporal):
+        if isinstance(part, ir.Call) and part.name != "white" and not part.get("length"):
+            hint = "Add `length: 30 min`, for instance, or give the phenomenon a `history` to fit it to."
+            raise error("missing", "a temporal kernel needs its `length`", hint, part.span)
+
+
+def _listed(name: str, value: ir.Expr) -> ir.Items:
+    """Make a list, which may be empty, of an argument that takes one value or several."""
+    items = value.items if isinstance(value, ir.Items) else (value,)
+    kinds = TEXT if name == "ignore" else NUMBER + TEXT
+    for item in items:
+        if not isinstance(item, ir.Constant) or item.type not in kinds:
+            raise mismatch(item, Parameter(name, kinds), item.span)
+    return ir.Items(span=value.span, type=Type.LIST, items=items)
 
 
 def _table_argument(name: str, value: ir.Expr) -> ir.Expr:
+    if name in LISTED:
+        return _listed(name, value)
     if not isinstance(value, ir.Constant):
         return value
     text = str(value.value)
@@ -142,6 +158,8 @@ def _table_argument(name: str, value: ir.Expr) -> ir.Expr:
         raise refusal(
             suggest(text, DATE_WORDS, f'Use {", ".join(DATE_WORDS)}, or a format such as "%d.%m.%Y".')
         )
+    if name == "unit" and (text not in UNITS or UNITS[text].type is not Type.LENGTH):
+        raise refusal('Use "m", "km", "ft" or "mi".')
     if name == "zone":
         find_zone(value)
     if name == "encoding":

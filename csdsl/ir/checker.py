@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from csdsl.catalog import limits
-from csdsl.catalog.builtins import BUILTINS, MEASURES
+from csdsl.catalog.builtins import BUILTINS, FILENAME, FILENAME_ROLES, MEASURES
 from csdsl.catalog.parameters import TABLE, Parameter
 from csdsl.catalog.types import Type
-from csdsl.catalog.units import SPELLED_UNITS
+from csdsl.catalog.units import PERIODS, SPELLED_UNITS
 from csdsl.diagnostics import CsdslError, error
 from csdsl.ir import calls, operators, values
 from csdsl.ir import nodes as ir
@@ -24,6 +24,7 @@ _DEFINED = {
     "demand": BUILTINS["variance_reduction"].parameters["demand"],
 }
 _COLUMNS = Parameter("a column's source", TABLE)
+_FILE = Parameter("path", (Type.PATH,))
 _ROWS = Parameter("where", (*TABLE, Type.POOL))
 
 
@@ -147,13 +148,30 @@ class Checker:
             if isinstance(value, ir.Constant) and value.type is Type.TEXT:
                 value = self._files.resolve(value)
             if value.type is Type.PATH and Type.TABLE in place.types:
-                value = ir.Call(span=node.span, type=Type.TABLE, name="table", arguments={"path": value})
+                arguments = {"path": self._table_files(value)}
+                value = ir.Call(span=node.span, type=Type.TABLE, name="table", arguments=arguments)
         if Type.DEMAND in place.types and isinstance(value, ir.Constant):
             raise values.mismatch(value, place._replace(types=(Type.DEMAND,)), node.span)
         value = values.accept(value, place, node.span)
         if value.type is Type.KERNEL and place.name in ("kernel", "temporal", "similarity"):
             calls.check_kernel(value, temporal=place.name == "temporal")
         return value
+
+    def _table_files(self, path: ir.Expr) -> ir.Expr:
+        """Expand a table's path, or list of paths, into one file or a list of several."""
+        if isinstance(path, ir.Supplied):
+            return path
+        files: dict[str, ir.Constant] = {}
+        for written in path.items if isinstance(path, ir.Items) else (path,):
+            resolved = self._fit(written, _FILE, written)
+            if not isinstance(resolved, ir.Constant):
+                hint = "Join the data in Python, and pass it as one table."
+                raise error("unsupported", "a list of tables holds only paths", hint, path.span)
+            files |= {str(file.value): file for file in self._files.matching(resolved)}
+        if not files:
+            raise error("bad-value", "`path` is an empty list", "Give at least one file.", path.span)
+        first, *others = files.values()
+        return ir.Items(span=path.span, type=Type.LIST, items=(first, *others)) if others else first
 
     def _name(self, node: tree.Name, scope: Scope) -> ir.Expr:
         name, declaration = node.text, self.names.get(node.text)
@@ -180,6 +198,9 @@ class Checker:
             hint = (
                 "`n` stands only in a `pay` clause." if name == "n" else "Name a column, as in `owner.tier`."
             )
+        elif name in PERIODS and scope == OWNER:
+            sliding = "30 d" if name == "month" else f"1 {SPELLED_UNITS[name]}"
+            hint = f"Write `per calendar {name}`. For a window that slides, write `per {sliding}`."
         elif name in SPELLED_UNITS:
             hint = f"A unit follows a number, as in `1 {SPELLED_UNITS[name]}`."
         elif name in BUILTINS:
@@ -209,9 +230,22 @@ class Checker:
         builtin, mistakes, arguments = calls.find(node.function), Mistakes(), []
         for place, argument in calls.match_arguments(node, builtin, mistakes):
             with mistakes:
-                arguments.append((place.name, self.value(argument, place, scope if place.varies else GLOBAL)))
+                if builtin.name == "table":
+                    value = self._table_argument(argument, place)
+                else:
+                    value = self.value(argument, place, scope if place.varies else GLOBAL)
+                arguments.append((place.name, value))
         mistakes.settle()
         return calls.finish(builtin, node.span, arguments)
+
+    def _table_argument(self, node: tree.Expr, place: Parameter) -> ir.Expr:
+        is_word = isinstance(node, tree.Name) and node.text == "filename" and node.text not in self.names
+        if is_word and place.name in FILENAME_ROLES:
+            return values.constant(node.span, Type.TEXT, FILENAME)
+        if place.name in calls.LISTED:  # These are cells of a file, to which no limit on settings applies.
+            return self.check(node)
+        value = self.value(node, place)
+        return self._table_files(value) if place.name == "path" else value
 
 
 def misplaced_measure(name: tree.Name) -> CsdslError:

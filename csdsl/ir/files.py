@@ -1,5 +1,6 @@
 """A spec's files: reading its imports, and resolving each path from where it was written."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -17,7 +18,10 @@ _WIDEST_CHARACTER = 4  # bytes
 
 
 class Files:
-    def __init__(self) -> None:
+    def __init__(self, working_folder: str | None = None) -> None:
+        """A caller's relative paths start at `working_folder`, by default the current one."""
+        self._working_folder = working_folder or os.getcwd()
+        self.patterns: list[str] = []
         self.sources: dict[str, None] = {}
         self._folders: dict[str, str] = {}  # by the name that spans give the file
         self._seen: set[str] = set()
@@ -25,7 +29,8 @@ class Files:
 
     def read(self, path: str, span: Span | None = None, chain: tuple[str, ...] = ()) -> list[tree.Statement]:
         """The statements of a file, each import replaced by those it brings in."""
-        identity = os.path.realpath(_legal(path, span))
+        located = os.path.join(self._working_folder, _legal(path, span))
+        identity = os.path.realpath(located)
         if identity in chain:
             hint = "Move what both files need to a third, and import that."
             raise error("cycle", f"{path} imports itself, directly or through other files", hint, span)
@@ -35,8 +40,8 @@ class Files:
         limits.FILES.check(len(self._seen), span)
         limits.IMPORT_DEPTH.check(len(chain), span)
         folder = os.path.dirname(path)
-        self.sources[os.path.join(os.path.realpath(folder), os.path.basename(path))] = None
-        return self.expand(_text(path, span), path, folder, (*chain, identity))
+        self.sources[os.path.join(os.path.realpath(os.path.dirname(located)), os.path.basename(path))] = None
+        return self.expand(_text(located, path, span), path, folder, (*chain, identity))
 
     def expand(
         self, text: str, file: str, folder: str, chain: tuple[str, ...] = ("",)
@@ -45,7 +50,9 @@ class Files:
         limits.SPEC_SIZE.check(self._size, Span(file))
         self._words += len(re.findall(r"\w+|\S", text))
         limits.WORDS.check(self._words, Span(file))
-        self._folders[file] = os.path.realpath(_legal(folder or ".", None))
+        self._folders[file] = os.path.realpath(
+            os.path.join(self._working_folder, _legal(folder or ".", None))
+        )
 
         def imported(statement: tree.Import) -> list[tree.Statement]:
             written = _portable(_legal(statement.path.value, statement.path.span))
@@ -61,9 +68,31 @@ class Files:
         """An absolute path, so that a later change of directory cannot swap the data."""
         text = _legal(str(written.value), written.span)
         folder = self._folders.get(written.span.file)  # None for a caller's value
-        path = os.path.abspath(_join(folder, _portable(text)) if folder else _join(".", text))
+        path = os.path.abspath(
+            _join(folder, _portable(text)) if folder else _join(self._working_folder, text)
+        )
         self.sources[path] = None
         return Constant(span=written.span, type=Type.PATH, value=path)
+
+    def matching(self, path: Constant) -> list[Constant]:
+        """Return the files that a resolved path names: itself or, if it holds `*`, all that it matches."""
+        pattern = str(path.value)
+        if "*" not in pattern or os.path.exists(pattern):
+            return [path]
+        found = files_matching(pattern)
+        if not found:
+            hint = "`*` stands for any part of one name. A path in a spec is relative to the spec's folder."
+            raise error("missing-file", f"no file matches {pattern}", hint, path.span)
+        limits.TABLE_FILES.check(len(found), path.span)
+        self.patterns.append(pattern)
+        del self.sources[pattern]
+        self.sources |= dict.fromkeys(found)
+        return [path.model_copy(update={"value": file}) for file in found]
+
+
+def files_matching(pattern: str) -> list[str]:
+    """List the files that match, in the order of their names. Only `*` is special."""
+    return sorted(filter(os.path.isfile, glob.glob("*".join(map(glob.escape, pattern.split("*"))))))
 
 
 def _spliced(
@@ -100,10 +129,10 @@ def _legal(path: str, span: Span | None) -> str:
     return path
 
 
-def _text(path: str, span: Span | None) -> str:
+def _text(located: str, path: str, span: Span | None) -> str:
     most = _WIDEST_CHARACTER * int(limits.SPEC_SIZE.value)
     try:
-        with open(path, "rb") as file:
+        with open(located, "rb") as file:
             data = file.read(most + 1)
     except OSError as failure:
         raise _unreadable(path, failure, span) from None

@@ -24,10 +24,13 @@ _RESERVED = ("cost", "count", "owner", "true", "false")
 
 
 def load_file(
-    path: str | os.PathLike[str], params: Mapping[str, object] = _NONE, defines: Mapping[str, str] = _NONE
+    path: str | os.PathLike[str],
+    params: Mapping[str, object] = _NONE,
+    defines: Mapping[str, str] = _NONE,
+    working_folder: str | None = None,
 ) -> ir.Spec:
     """`params` are Python values, and `defines` are `-D` strings, which win over them."""
-    files, file = Files(), os.fspath(path)
+    files, file = Files(working_folder), os.fspath(path)
     return _Builder(files.read(file), _given(params, defines), files).spec(file)
 
 
@@ -37,9 +40,10 @@ def load_text(
     defines: Mapping[str, str] = _NONE,
     folder: str | os.PathLike[str] = ".",
     name: str = "<spec>",
+    working_folder: str | None = None,
 ) -> ir.Spec:
     """As `load_file`, with the spec's own paths relative to `folder`."""
-    files = Files()
+    files = Files(working_folder)
     return _Builder(files.expand(text, name, os.fspath(folder)), _given(params, defines), files).spec(name)
 
 
@@ -75,6 +79,7 @@ class _Builder:
         return ir.Spec(
             file=file,
             sources=tuple(self.files.sources),
+            patterns=tuple(self.files.patterns),
             contracts=tuple(self.contracts),
             constraints=tuple(other for other in self.constraints if isinstance(other, ir.Constraint)),
             **self.fields,

@@ -12,6 +12,9 @@ from pydantic import BaseModel, ConfigDict
 from csdsl.catalog.types import Type
 from csdsl.diagnostics import Span
 
+# The file that spans name for a table expression which is handed to a command in place of a path.
+ARGUMENT = "<argument>"
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -131,6 +134,13 @@ class Phenomenon(Node):
     mean: Expr | None = None
     occupancy: Expr | None = None
 
+    @property
+    def histories(self) -> list[Expr]:
+        """The tables of its history: none, one, or the two that are fused."""
+        if isinstance(self.history, Call) and self.history.name == "fuse":
+            return [self.history.arguments["complete"], self.history.arguments["incomplete"]]
+        return [self.history] if self.history else []
+
 
 class Pool(Node):
     name: str
@@ -144,6 +154,7 @@ class Pool(Node):
     past: Expr | None = None
     mounted: bool = False  # reads = always
     installed: bool = False
+    reopen: bool = False
 
 
 Period = Literal["day", "week", "month"]
@@ -269,6 +280,7 @@ class Spec(Frozen):
     file: str
     title: str | None = None
     sources: tuple[str, ...] = ()  # the spec's own file, its imports and every data path that it names
+    patterns: tuple[str, ...] = ()  # the paths with a `*`, whose matches are among the sources
     parameters: dict[str, Expr] = {}
     sites: dict[str, Sites] = {}
     time: Time | None = None

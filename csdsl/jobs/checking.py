@@ -12,6 +12,8 @@ from csdsl.compiler.ingredients import Ingredients
 from csdsl.compiler.verdict import Finding
 from csdsl.data.workspace import Workspace
 from csdsl.ir.nodes import Options, Pool
+from csdsl.jobs.health import data_health
+from csdsl.jobs.preflight import require_sound_contracts
 from csdsl.phenomena.occupancy import read_prior
 from csdsl.results import Check, PoolSummary, Samples, Step, Submodularity, Witness
 from csdsl.solvers.samples import value_sampling
@@ -32,6 +34,7 @@ def check(ingredients: Ingredients, compiled: Compiled | None, options: Options)
             for pool in spec.pools.values()
             if pool.availability or pool.owners
         ],
+        data=list(data_health(workspace)),
         fitted={name: field.fitted for name, field in ingredients.fields.items() if field.fitted},
     )
     if compiled:
@@ -58,6 +61,7 @@ def _read_the_rest(workspace: Workspace) -> None:
             read_prior(workspace, phenomenon)
             if phenomenon.readings:
                 predict_belief(workspace, phenomenon)
+    require_sound_contracts(workspace)
     for pool in workspace.spec.pools.values():
         if pool.past:
             read_names(workspace, past := workspace.log(pool.past))

@@ -9,7 +9,7 @@ from csdsl.compiler.compiled import Compiled
 from csdsl.compiler.ingredients import Ingredients
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import CsdslError
-from csdsl.ir.nodes import Circle, Clause, Constant, Options, Pay, Region, Spec
+from csdsl.ir.nodes import Circle, Clause, Consent, Constant, Options, Pay, Region, Spec
 from csdsl.jobs.solving import Task, estimate
 from csdsl.progress import track
 from csdsl.solvers.greedy import Greedy
@@ -27,8 +27,10 @@ def clause_costs(ingredients: Ingredients) -> Iterator[dict[str, Any]]:
     bound = _worth(ingredients, options) if clauses else None
     for contract, clause in track("pricing clauses", clauses):
         availability, free = spec.pools[contract.pool].availability, None
-        # Lifting a zone would bring back fixes that are never to be used.
-        private = isinstance(clause, Circle | Region) and availability and availability.name == "traces"
+        # Lifting a zone, or the need for consent, would bring back fixes that are never to be used.
+        private = (
+            isinstance(clause, Circle | Region | Consent) and availability and availability.name == "traces"
+        )
         if bound is not None and not private:
             with suppress(CsdslError):  # Without a cap, say, a pay curve may reach counts where it falls.
                 lifted = Workspace(_without(spec, clause), workspace.supplied, workspace)

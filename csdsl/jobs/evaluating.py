@@ -14,6 +14,7 @@ from csdsl.diagnostics import error, near_miss
 from csdsl.ir.nodes import Options
 from csdsl.jobs.held_out import unseen_error
 from csdsl.jobs.solving import estimate
+from csdsl.jobs.targets import reaches_target
 from csdsl.parallel import spread
 from csdsl.problem import Objective, Plan, Sampling, Stream
 from csdsl.results import Baseline, Evaluation
@@ -24,8 +25,8 @@ RANDOM_PLANS = 20
 _RANDOM_SCENARIOS = 64
 
 
-def evaluate(compiled: Compiled, log: Log, test: object, options: Options) -> Evaluation:
-    plan, objective, limits = locate(compiled, log), compiled.objective, compiled.limits
+def evaluate(compiled: Compiled, plan: Plan, test: object, options: Options) -> Evaluation:
+    objective, limits = compiled.objective, compiled.limits
     value = objective.value(
         plan, value_sampling(objective, options.epsilon, options.delta, options.seed), options.epsilon
     )
@@ -35,10 +36,12 @@ def evaluate(compiled: Compiled, log: Log, test: object, options: Options) -> Ev
         compiled.reported(worth - compiled.goal.cost_weight * limits.cost(other))
         for worth, other in zip(worths, others, strict=True)
     ]
+    reached = None if compiled.goal.target is None else reaches_target(compiled, plan, options)[0] is True
     return Evaluation(
         probes=len(plan),
         cost=limits.cost(plan),
-        feasible=limits.feasible(plan),
+        feasible=limits.feasible(plan) and reached is not False,
+        reaches_target=reached,
         value=estimate(compiled, value, limits.cost(plan)),
         random=Baseline(mean=float(np.mean(values)), least=min(values), most=max(values), plans=len(values)),
         error=None if test is None else unseen_error(compiled, test, plan, others, options.seed),
@@ -55,7 +58,7 @@ def _rough_value(shared: tuple[Objective, int], numbered: tuple[int, Plan]) -> f
 def random_plans(compiled: Compiled, plan: Plan, seed: int, count: int = RANDOM_PLANS) -> list[Plan]:
     """Within the model's limits, and within the plan's cost or, where nothing is priced, its length."""
     limits, cost = compiled.limits, compiled.limits.cost(plan)
-    priced = cost > 0 and (limits.budgeted.any() or compiled.problem.aim.priced)
+    priced = cost > 0 and (limits.budgeted.any() or compiled.aim.priced)
     like = (
         Rule.on_all("budget", limits.size, cost) if priced else Rule.on_all("count", limits.size, len(plan))
     )

@@ -16,6 +16,8 @@ from csdsl.results import UnseenError
 from csdsl.solvers.pipeline import Method, Stopwatch, choose
 
 _SCENARIOS = 16
+# A figure from fewer of the sites would be about another problem, most often an easier one.
+_LEAST_TESTABLE = 0.9
 
 
 def _read(outcomes: Outcomes, plan: Plan, cases: int, seed: int) -> tuple[Ints, Floats]:
@@ -45,6 +47,11 @@ def validated(compiled: Compiled, method: Method) -> float | None:
         problem = replace(compiled.problem, objective=earlier, submodular=False)
         return _read(outcomes, choose(problem, quick, Stopwatch())[1], cases, method.search.seed)
 
+    if (share := field.testable_share(demand)) < _LEAST_TESTABLE:
+        compiled.workspace.notes.add(
+            f"Nothing is validated: the later history has values for only {share:.0%} of what the goal weighs."
+        )
+        return None
     return field.validated(replan, demand.ravel())
 
 
@@ -68,6 +75,12 @@ def unseen_error(compiled: Compiled, test: object, plan: Plan, others: list[Plan
         raise error(
             "too-little-data", "the test history has no value at any site with demand", "Check its columns."
         )
+    all_sites = len(compiled.workspace.sites)
+    has_value = ~np.isnan(replay.truth).reshape(-1, all_sites).all(axis=0)
     return UnseenError(
-        plan=ours, none=replay.error(demand, np.zeros(0, int), np.zeros(0)), random=float(np.mean(theirs))
+        sites=int(has_value.sum()),
+        all_sites=all_sites,
+        plan=ours,
+        none=replay.error(demand, np.zeros(0, int), np.zeros(0)),
+        random=float(np.mean(theirs)),
     )

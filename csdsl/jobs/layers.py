@@ -14,6 +14,7 @@ from csdsl.constraints.rules import membership
 from csdsl.data.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.jobs.curves import EFFORT, conditioning_work
+from csdsl.jobs.exposure import VISITORS, hidden_demand
 from csdsl.objectives.best_score import BestScore
 from csdsl.objectives.detection import Detection
 from csdsl.objectives.expected import Expected
@@ -22,8 +23,8 @@ from csdsl.objectives.outcomes import Outcomes
 from csdsl.parallel import on_cores
 from csdsl.problem import Plan, Sampling, Stream
 
-# The fewest moving owners who may shape a map, and who must be able to reach a site for its readings to show.
-CROWD, VISITORS = 5, 3
+# The fewest moving owners who may shape a map.
+CROWD = 5
 _MOST_SCENARIOS = 32
 _MOST_SLOTS = 8
 
@@ -46,7 +47,8 @@ def _moves(roster: Roster) -> bool:
 def few_traces(workspace: Workspace) -> bool:
     """Sites and demand may be made from traces, and would then draw the routes of these few owners."""
     traced = [p for p in workspace.spec.pools.values() if p.availability and p.availability.name == "traces"]
-    return 0 < sum(len(workspace.roster(pool.name).owners) for pool in traced) < CROWD
+    # An owner who has not consented adds nothing to a map, and so hides nobody in it.
+    return bool(traced) and sum((~workspace.terms(pool.name).unwilling).sum() for pool in traced) < CROWD
 
 
 class Layers:
@@ -162,7 +164,12 @@ class Layers:
             demand = np.zeros(1)
         if np.ptp(demand) <= 1e-9 * np.max(demand):
             return Layer("sites", np.zeros(self.sites))
-        return Layer("demand", demand / demand.mean())
+        hidden = hidden_demand(self.compiled.workspace, self.compiled.goal.objective)
+        if hidden.any():
+            self.gaps.append("demand")
+        if hidden.all():
+            return Layer("sites", np.zeros(self.sites))
+        return Layer("demand", np.where(hidden, np.nan, demand / demand.mean()))
 
     def _landed(self, outcomes: Outcomes, rows: list[int], work: float) -> tuple[Ints, int]:
         """Scenarios x rows, and how many were sampled."""

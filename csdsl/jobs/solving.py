@@ -1,5 +1,6 @@
 """From a compiled model to a plan in the user's own names."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,17 @@ from csdsl.audit.pay import tidy
 from csdsl.audit.validate import validate
 from csdsl.compiler.compiled import Compiled
 from csdsl.compiler.route import Route
+from csdsl.constraints.limits import RuleLimits
 from csdsl.constraints.relaxed import Relaxed
-from csdsl.diagnostics import Diagnostic, Infeasible
+from csdsl.diagnostics import Diagnostic, Infeasible, Span
 from csdsl.jobs.checking import submodularity
 from csdsl.jobs.held_out import validated
 from csdsl.problem import Plan, Problem, Value
 from csdsl.solvers import pipeline
 from csdsl.solvers.greedy import Greedy
 from csdsl.solvers.pipeline import Method, Solved, Stopwatch
+
+_CAUSES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ def describe(compiled: Compiled, route: Route, solved: Solved, watch: Stopwatch)
     value = estimate(compiled, solved.value, cost)
     watch.seconds |= solved.seconds
     with watch("evaluate"):
+        baseline = _baseline(compiled, route.method)
         held_out = validated(compiled, route.method)
     result = results.Plan(
         model=compiled.workspace.spec.title,
@@ -56,6 +61,7 @@ def describe(compiled: Compiled, route: Route, solved: Solved, watch: Stopwatch)
         probes=probes,
         cost=cost,
         value=value,
+        baseline=baseline.estimate,
         confidence=1 - route.method.delta if value.samples else None,
         validated=held_out,
         solver=route.method.solver,
@@ -63,12 +69,13 @@ def describe(compiled: Compiled, route: Route, solved: Solved, watch: Stopwatch)
         submodular=submodularity(compiled),
         guarantee=route.guarantee,
         why_no_guarantee=route.why_no_guarantee,
-        certificate=_certificate(compiled, solved, value, cost),
+        certificate=_certificate(compiled, solved, value, baseline, cost),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
         notes=list(compiled.workspace.notes),
     )
     _recheck(compiled, solved.plan, result)
     result._source = compiled, solved, route.method
+    result._inputs = list(compiled.workspace.spec.sources)
     return result
 
 
@@ -79,30 +86,77 @@ def estimate(compiled: Compiled, value: Value, cost: float) -> results.Estimate:
     return results.Estimate(estimate=middle, low=min(ends), high=max(ends), samples=value.samples)
 
 
+def _baseline(compiled: Compiled, method: Method) -> results.Estimate:
+    """The value with no probes, which only installed sensors and `readings` can raise."""
+    phenomena = compiled.workspace.spec.phenomena.values()
+    if (
+        compiled.candidates.installed
+        or any(phenomenon.readings for phenomenon in phenomena)
+        or compiled.minimized
+    ):
+        return estimate(compiled, pipeline.evaluate(compiled.objective, (), method), 0)
+    return results.Estimate(estimate=0, low=0, high=0, samples=0)
+
+
 def _certificate(
-    compiled: Compiled, solved: Solved, value: results.Estimate, cost: float
+    compiled: Compiled, solved: Solved, value: results.Estimate, baseline: results.Estimate, cost: float
 ) -> results.Certificate | None:
+    """The ratio takes the end of each interval that makes it least."""
     if solved.ceiling is None:
         return None
     if compiled.goal.kind == "least_cost":
-        smaller, larger = min(max(0.0, -solved.ceiling.level), cost), cost
-        bound = smaller
+        bound = min(max(0.0, -solved.ceiling.level), cost)
+        ratio = _share(bound, cost)
     elif compiled.minimized:
-        smaller, larger = min(compiled.reported(solved.ceiling.level), value.high), value.high
-        bound = smaller
+        bound = min(compiled.reported(solved.ceiling.level), value.high)
+        ratio = _share(bound, value.high)
+        # A huge undetected impact makes any plan's gain look complete, so the lesser share counts.
+        if ratio is not None:
+            ratio = min(ratio, _share_of_gain(-baseline.low, -value.high, -bound))
     else:
-        smaller, larger = value.low, max(solved.ceiling.level, value.low)
-        bound = larger
-    ratio = 1.0 if smaller == larger else smaller / larger if smaller >= 0 else None
+        bound = max(solved.ceiling.level, value.low) if compiled.limits.usable.any() else value.high
+        ratio = (
+            _share_of_gain(baseline.high, value.low, bound) if value.low >= 0 or bound == value.low else None
+        )
     return results.Certificate(bound=bound, ratio=ratio, method=solved.ceiling.method)
 
 
+def _share(part: float, whole: float) -> float | None:
+    if part == whole:
+        return 1.0
+    return part / whole if part >= 0 else None
+
+
+def _share_of_gain(baseline: float, value: float, bound: float) -> float:
+    """Return (value - baseline) / (bound - baseline), or 0 if no gain is sure."""
+    if bound == value:
+        return 1.0
+    return (value - baseline) / (bound - baseline) if value > baseline else 0.0
+
+
 def _stopped(compiled: Compiled, plan: Plan) -> str:
+    limits = compiled.limits
     if compiled.goal.kind == "least_cost":
         return "the target is reached"
-    if not compiled.limits.allowed(plan).any():
+    if not limits.usable.any() and (causes := _prohibitions(limits)):
+        return f"no probe is allowed, because of {causes}"
+    if not limits.allowed(plan).any():
         return "the constraints allow no more"
     return "no further probe is worth its cost" if compiled.goal.cost_weight else "nothing more is gained"
+
+
+def _prohibitions(limits: RuleLimits) -> str:
+    """Name the lines that rule some probe out on their own, those that rule out most first."""
+    prices = limits.prices(())
+    banned: Counter[Span] = Counter()
+    for rule in limits.rules:
+        entries = rule.members.tocoo()
+        needed = prices[entries.col] if rule.kind == "budget" else 1
+        banned[rule.source] += int((rule.upper[entries.row] < needed).sum())
+    spans = [span for span, count in banned.most_common(_CAUSES_SHOWN) if count]
+    return " and ".join(
+        f"`{span.text.splitlines()[0].split('{')[0].strip()}` (line {span.line})" for span in spans
+    )
 
 
 def _require_target(compiled: Compiled, solved: Solved) -> None:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from csdsl.arrays import Floats
+from csdsl.data.stations import require_shared_times
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Call, Constant, Expr, Phenomenon
 from csdsl.phenomena.algebra import reserve
 from csdsl.phenomena.covariance import Conditioned, Covariance
 from csdsl.phenomena.field import Field
-from csdsl.phenomena.kernels import Kernels, calls, left_out
+from csdsl.phenomena.kernels import Kernels, calls, is_empirical, left_out
 from csdsl.phenomena.learner import FusedLearner, Learner
 from csdsl.phenomena.process import Process, factorize, merge
 from csdsl.phenomena.readings import NO_READINGS, read_readings
@@ -29,10 +30,14 @@ def build_field(workspace: Workspace, phenomenon: Phenomenon) -> Field:
     noise = float(phenomenon.noise.value) ** 2 if isinstance(phenomenon.noise, Constant) else None
     level = workspace.site_scope().numbers(phenomenon.mean) if phenomenon.mean else None
     learner = _learner(workspace, phenomenon.history, level) if phenomenon.history else None
+    pairwise = is_empirical(phenomenon.kernel)
+    if len(phenomenon.histories) == 1 and (pairwise or any(map(left_out, calls(phenomenon.kernel)))):
+        (source,) = phenomenon.histories
+        require_shared_times(workspace.history(source), workspace.sites.ids, pairwise, source.span)
     relearn = partial(Process, workspace, phenomenon, level=level, noise=noise)
     process, readings = relearn(learner), NO_READINGS
     if phenomenon.readings:
-        readings = read_readings(workspace, workspace.log(phenomenon.readings), noise)
+        readings = read_readings(workspace, workspace.log(phenomenon.readings), noise, process.expectation)
     evidence = process.evidence(readings)
     prior = posterior = evidence.prior
     past, variances = evidence.points < evidence.first, readings.noise[evidence.rows]
@@ -43,11 +48,14 @@ def build_field(workspace: Workspace, phenomenon: Phenomenon) -> Field:
         factor = factorize(evidence.joint, points, merged, phenomenon.span)
         links = evidence.joint.block(points, np.arange(evidence.first, evidence.joint.size))
         posterior = Conditioned(prior, solve_triangular(factor, links, lower=True, check_finite=False))
+    points, merged, _ = merge(
+        evidence.points[~past] - evidence.first, variances[~past], np.zeros((~past).sum())
+    )
     return Field(
         name=phenomenon.name,
         prior=prior,
         posterior=posterior,
-        known=(evidence.points[~past] - evidence.first, variances[~past]),
+        known=(points, merged),
         noise=None if noise is None else np.full(len(workspace.sites), noise),
         memory=process.memory,
         fitted=process.fitted,

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from csdsl.arrays import Floats, Ints
 from csdsl.diagnostics import CsdslError
 from csdsl.phenomena.covariance import Covariance
@@ -28,6 +30,15 @@ class Field:
     readings: Readings
     learner: Learner | None
     relearn: Callable[[Learner], Process]
+
+    def testable_share(self, demand: Floats) -> float:
+        """The share of the variance, weighted by `demand` (slots, sites), at sites that `validated` can score."""
+        assert self.learner is not None
+        later = self.learner.history[2 * len(self.learner.history) // 3 :].values
+        if not np.isnan(later[-1]).any():
+            return 1.0
+        stakes = (demand * self.prior.diagonal().reshape(demand.shape)).sum(axis=0)
+        return float(stakes[~np.isnan(later).all(axis=0)].sum() / (stakes.sum() or 1))
 
     def validated(
         self, choose: Callable[[Covariance, int], tuple[Ints, Floats]], weights: Floats

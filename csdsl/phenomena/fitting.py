@@ -69,6 +69,8 @@ def spell(expr: Expr, values: Values) -> str:
             for side in (expr.left, expr.right)
         )
         return f"{left} {expr.operator} {right}"
+    if isinstance(expr, Constant) and expr.type is Type.DURATION:
+        return f"{_number(float(expr.value), False)} s"
     if isinstance(expr, Constant) and expr.type in (Type.NUMBER, Type.LENGTH):
         return _number(float(expr.value), expr.type is Type.LENGTH)
     if not isinstance(expr, Call) or expr.type is not Type.KERNEL:
@@ -77,7 +79,8 @@ def spell(expr: Expr, values: Values) -> str:
         spell(part, values) if name in ("kernel", "network", "path") else f"{name}: {spell(part, values)}"
         for name, part in expr.arguments.items()
     ]
-    parts += [f"{name}: {_number(values[id(expr), name], name == 'length')}" for name in left_out(expr)]
+    fitted = [name for name in left_out(expr) if (id(expr), name) in values]
+    parts += [f"{name}: {_number(values[id(expr), name], name == 'length')}" for name in fitted]
     return f"{expr.name}({', '.join(sorted(parts, key=lambda part: part.startswith('along:')))})"
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from csdsl.arrays import Floats, Ints
+from csdsl.data.network import check_lengths
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Binary, Call, Constant, Expr
@@ -39,6 +40,11 @@ def left_out(call: Call) -> list[str]:
     if call.name in ("empirical", "anchored", "matrix"):
         return []
     return [name for name in ("length", "sd")[call.name == "white" :] if not call.get(name)]
+
+
+def is_empirical(kernel: Expr) -> bool:
+    """Whether the kernel learns a covariance for each pair of sites."""
+    return any(call.name in ("empirical", "anchored") for call in calls(kernel))
 
 
 def shrink_of(call: Call) -> float | None:
@@ -129,7 +135,12 @@ class Kernels:
         if not (expr := call.get("along") or call.get("network")):
             return None
         network = self.workspace.network(expr)
-        return self._once(network, lambda: Graph(network.graph, network.site_count))
+
+        def build() -> Graph:
+            check_lengths(network, self.workspace.sites)
+            return Graph(network.graph, network.site_count)
+
+        return self._once(network, build)
 
     def _spatial(self, call: Call, sites: Ints, length: float, variance: float) -> Covariance:
         graph = self._graph(call)

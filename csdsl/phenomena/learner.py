@@ -11,7 +11,8 @@ from csdsl.diagnostics import Span, error
 from csdsl.phenomena.algebra import SMALL, reserve
 from csdsl.phenomena.covariance import Covariance
 from csdsl.phenomena.empirical import Moments, Recipe, shrunk
-from csdsl.phenomena.gaps import complete, site_means
+from csdsl.phenomena.gaps import complete
+from csdsl.phenomena.levels import Kriged, krige_means, station_means
 from csdsl.phenomena.rhythm import Rhythm
 from csdsl.phenomena.snapshots import Mean, Snapshots
 from csdsl.phenomena.tuning import choose_recipe
@@ -41,20 +42,38 @@ class Learner:
         )
 
     @cached_property
+    def is_survey(self) -> bool:
+        """Whether most sites have one value, which cannot be told apart into a mean and a departure from it."""
+        return bool(np.median(self.counts[self.counts > 0]) < 2)
+
+    @cached_property
     def _levels(self) -> Floats:
-        return site_means(self.history.values)
+        values = self.history.values
+        return np.full(values.shape[1], np.nanmean(values)) if self.is_survey else station_means(values)
+
+    @cached_property
+    def kriged(self) -> Kriged | None:
+        """The means of the sites that have no history, if there are any. Read it after learning the covariances."""
+        stations = np.flatnonzero(self.counts > 1)
+        if self.level is not None or self.is_survey or len(stations) == len(self.sites):
+            return None
+        places = self.sites.coordinates
+        positions = places.positions() if places is not None and places.known.all() else None
+        return krige_means(self._levels, stations, positions)
 
     def mean(self) -> Mean:
         """Call it after the covariances are learned, since they may refine it."""
-        return Mean(self._levels, self._rhythm) if self.level is None else Mean(self.level)
+        if self.level is not None:
+            return Mean(self.level)
+        return Mean(self.kriged.means if self.kriged else self._levels, self._rhythm)
 
     def residuals(self) -> Floats:
         """Rows to fit a kernel to, NaN where they say nothing, widened by what estimating the mean took."""
         values, counts = self.history.values, self.counts
         if self.level is not None:
             return values - self.level
-        if np.median(counts[counts > 0]) < 2:
-            return values - np.nanmean(values)
+        if self.is_survey:
+            return values - self._levels
         return (values - self._levels) * np.where(
             counts > 1, np.sqrt(counts / np.maximum(counts - 1, 1)), np.nan
         )

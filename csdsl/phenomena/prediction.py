@@ -10,9 +10,9 @@ from csdsl.diagnostics import error
 from csdsl.phenomena.build import read_snapshots
 from csdsl.phenomena.field import Field
 from csdsl.phenomena.process import factorize, merge
-from csdsl.phenomena.readings import read_readings
+from csdsl.phenomena.readings import Readings, read_readings
 from csdsl.phenomena.replay import Replay, undated
-from csdsl.phenomena.snapshots import Mean
+from csdsl.phenomena.snapshots import Mean, Snapshots
 
 
 def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
@@ -21,12 +21,8 @@ def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
     Every slot uses all readings. `sd` is that of the phenomenon itself, without a reading's noise.
     """
     mean, clock, ids = _mean(workspace, field), workspace.clock, workspace.sites.ids
-    log = workspace.log(source, "the readings")
-    readings = field.readings + read_readings(workspace, log, None if field.noise is None else field.noise[0])
-    if np.isnan(readings.values).any():
-        name = log.table.name if log.values is None else f"the `readings` of `{field.name}`"
-        raise error("unknown-column", f"{name} has no column for `value`", "Add the values that were read.")
-    evidence = field.process.evidence(readings)
+    readings = _all_readings(workspace, field, source)
+    evidence = field.process.evidence(readings, for_search=False)
     readings, prior, joint = readings[evidence.rows], evidence.prior, evidence.joint
     times, targets = readings.times, clock.starts
     if clock.starts is not None:
@@ -59,23 +55,54 @@ def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
     return pd.DataFrame({"site": np.tile(ids, clock.slots), **when, "estimate": estimates, "sd": deviations})
 
 
+def _all_readings(workspace: Workspace, field: Field, source: object) -> Readings:
+    """A reading that is both in the log and among the phenomenon's own counts once."""
+    own = workspace.spec.phenomena[field.name].readings
+    if source is None and own is None:
+        hint = "Name a log of readings, or give the phenomenon `readings`."
+        raise error("missing", f"there are no readings of `{field.name}` to estimate from", hint)
+    readings, name = field.readings, f"the `readings` of `{field.name}`"
+    if source is not None:
+        log = workspace.log(source, "the readings")
+        noise = None if field.noise is None else field.noise[0]
+        readings += read_readings(workspace, log, noise, field.process.expectation).without(readings)
+        name = log.table.name if log.values is None else name
+    if np.isnan(readings.values).any():
+        raise error("unknown-column", f"{name} has no column for `value`", "Add the values that were read.")
+    return readings
+
+
 def unseen(workspace: Workspace, field: Field, source: object) -> Replay:
     """The test history `source`, ready to score any number of plans with `Replay.error`."""
     snapshots, clock = read_snapshots(workspace, source, "the test history"), workspace.clock
+    if field.learner:
+        snapshots = _not_learned_from(workspace, snapshots, field.learner.history)
     replay = Replay(field.prior, _mean(workspace, field), snapshots, clock)
     if not len(replay):
         message = f"{snapshots.name} has no run of {clock.slots} snapshots that lie one `step` apart"
         raise error("too-little-data", message, "Give a test history at the model's own step.")
-    trained = field.learner.history if field.learner else None
-    dated = trained is not None and trained.local is not None and snapshots.local is not None
-    if trained and dated and (shared := int(np.isin(snapshots.times, trained.times).sum())):
-        workspace.notes.add(f"{snapshots.name} is not unseen: {shared:,} of its times are in `history` too.")
     if blank := int(np.isnan(snapshots.values).all(axis=0).sum()):
         workspace.notes.add(
             f"{snapshots.name} has no value at {blank:,} of the {len(workspace.sites):,} sites. "
             "The unseen error leaves them out, and a sensor there gives no reading."
         )
     return replay
+
+
+def _not_learned_from(workspace: Workspace, test: Snapshots, history: Snapshots) -> Snapshots:
+    """Drop the snapshots that the history has too: those of the same time or, if undated, the same values."""
+    if test.local is not None and history.local is not None:
+        is_seen = np.isin(test.times, history.times)
+    else:
+        learned = {row.tobytes() for row in np.nan_to_num(history.values)}
+        is_seen = np.array([row.tobytes() in learned for row in np.nan_to_num(test.values)])
+    if is_seen.all():
+        message = f"every snapshot of {test.name} is in `history` too, so none is unseen"
+        raise error("too-little-data", message, "Test on later times, and leave those out of `history`.")
+    if not is_seen.any():
+        return test
+    workspace.notes.add(f"{is_seen.sum():,} snapshots of {test.name} are in `history` too, and are left out.")
+    return test[np.flatnonzero(~is_seen)]
 
 
 def _mean(workspace: Workspace, field: Field) -> Mean:

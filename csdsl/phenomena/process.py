@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky
@@ -11,13 +11,24 @@ from csdsl.arrays import Floats, Ints
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Call, Expr, Phenomenon
-from csdsl.phenomena.algebra import independent, reserve
+from csdsl.phenomena.algebra import LARGEST, add, independent, reserve
 from csdsl.phenomena.covariance import NOISE_FLOOR, Covariance, Dense, Kronecker, LowRank
 from csdsl.phenomena.fitting import fit_values, spell
-from csdsl.phenomena.kernels import Kernels, calls, combine, shrink_of, smoothness, stationary
+from csdsl.phenomena.kernels import (
+    Kernels,
+    calls,
+    combine,
+    is_empirical,
+    left_out,
+    shrink_of,
+    smoothness,
+    stationary,
+)
 from csdsl.phenomena.learner import FusedLearner, Learner
-from csdsl.phenomena.readings import Readings
+from csdsl.phenomena.persistence import fit_lengths
+from csdsl.phenomena.readings import Expectation, Readings
 from csdsl.phenomena.snapshots import Mean
+from csdsl.phenomena.stationary import Stationary
 
 # Readings less correlated than this with the first slot are let go; past _MANY readings, the second holds.
 _NEGLIGIBLE, _SLIGHT, _MANY = 1e-7, 1e-3, 3_000
@@ -61,7 +72,32 @@ class Process:
             lagged = kernels.history_for(kernel).lagged
             self._lags = cache(lambda slots: lagged(shrink_of(kernel), self.span, slots, self.clock.step))
         else:
-            self._spatial = kernels.build(kernel, self._values)
+            self._departures = kernels.build(kernel, self._values)
+        in_time = list(calls(self.temporal)) if self.temporal else []
+        self._is_temporal_fitted = any("length" in left_out(call) for call in in_time)
+        if self.temporal and self._is_temporal_fitted:
+            assert learner is not None and self.clock.step is not None
+            self.temporal = fit_lengths(self.temporal, learner, self.clock.step, noise or 0.0, _at_lags)
+
+    @cached_property
+    def _spatial(self) -> Covariance:
+        """The covariance of the departures from each site's mean, plus that of the means that were kriged."""
+        kriged = self._learner.kriged if self._learner else None
+        if kriged is None or not kriged.errors.diagonal().any():
+            return self._departures
+        return add(self._departures, kriged.errors)
+
+    @cached_property
+    def _spatial_for_search(self) -> Covariance:
+        """On a large map, a search needs a kernel of distance alone."""
+        is_large = self.site_count > LARGEST and isinstance(self._departures, Stationary)
+        if not is_large or self._spatial is self._departures:
+            return self._spatial
+        self._notes.add(
+            f"With over {LARGEST:,} sites, a plan's value is about the departures from each site's mean. "
+            "`predict` also counts the doubt in the means of sites that have no history."
+        )
+        return self._departures
 
     @property
     def mean(self) -> Mean | None:
@@ -69,20 +105,32 @@ class Process:
             return self._learner.mean()
         return None if self._level is None else Mean(self._level)
 
+    def expectation(self) -> Expectation | None:
+        """What a reading at each site is likely to be; None where the mean is not known."""
+        if (mean := self.mean) is None:
+            return None
+        covariance = self._lags(self.clock.slots) if self._lags else self._spatial
+        variances = covariance.diagonal()[: self.site_count]
+        if mean.rhythm:
+            variances = variances + np.square(mean.rhythm.spread()).sum(axis=0)
+        history = self._learner.history.values if self._learner else None
+        return Expectation(mean.level, variances, history)
+
     @property
     def learned(self) -> bool:
-        return bool(self._values) or any(
-            call.name in ("empirical", "anchored") for call in calls(self._kernel)
-        )
+        return bool(self._values) or self._is_temporal_fitted or is_empirical(self._kernel)
 
     @property
     def fitted(self) -> str | None:
         recipe = self._learner and self._learner.recipe
+        temporal = (
+            f"; temporal = {spell(self.temporal, {})}" if self.temporal and self._is_temporal_fitted else ""
+        )
         if not recipe:
-            return spell(self._kernel, self._values) if self._values else None
+            return spell(self._kernel, self._values) + temporal if self._values or temporal else None
         if isinstance(self._kernel, Call) and self._kernel.name == "empirical" and recipe.plain:
-            return f"empirical(shrink: {recipe.shrink:g})"
-        return f"{spell(self._kernel, self._values)}  # validation chose {recipe}"
+            return f"empirical(shrink: {recipe.shrink:g}){temporal}"
+        return f"{spell(self._kernel, self._values)}{temporal}  # validation chose {recipe}"
 
     @property
     def memory(self) -> float | None:
@@ -96,11 +144,13 @@ class Process:
             return float(np.exp(-self.clock.step / parts[0].number("length")))
         return None
 
-    def evidence(self, readings: Readings) -> Evidence:
+    def evidence(self, readings: Readings, for_search: bool = True) -> Evidence:
         """A reading inside a slot is of that slot. An earlier one keeps its true time, except under lags."""
         clock, count = self.clock, self.site_count
         if clock.starts is None:
-            return Evidence(self._spatial, self._spatial, readings.sites, np.arange(len(readings)))
+            spatial = self._spatial_for_search if for_search else self._spatial
+            rows = self._latest(readings)
+            return Evidence(spatial, spatial, readings.sites[rows], rows)
         slots = clock.slot(readings.times)
         if self._lags:
             rows = np.flatnonzero(slots >= -max(clock.slots, _FEWEST_LAGS))
@@ -117,8 +167,9 @@ class Process:
             reserve(len(times) ** 2, "the readings' times", "Give fewer, or round their times.", self.span)
             matrix = _correlation(self.temporal, np.append(times, clock.starts)).dense()
             matrix = matrix / matrix[0, 0]
-            joint = Kronecker(matrix, self._spatial)
-            prior = Kronecker(matrix[len(times) :, len(times) :], self._spatial)
+            spatial = self._spatial_for_search if for_search else self._spatial
+            joint = Kronecker(matrix, spatial)
+            prior = Kronecker(matrix[len(times) :, len(times) :], spatial)
         if old := len(readings) - len(rows):
             why = (
                 "are too old to matter"
@@ -127,6 +178,25 @@ class Process:
             )
             self._notes.add(f"{old:,} readings from before the first slot {why}, and go unused.")
         return Evidence(prior, joint, slots * count + readings.sites[rows], rows)
+
+    def _latest(self, readings: Readings) -> Ints:
+        """Without slots, readings are one snapshot, which a dated history shows to last for one of its steps."""
+        history = self._learner.history if self._learner else None
+        if (
+            history is None
+            or history.local is None
+            or not np.ptp(history.times)
+            or np.isnan(readings.times).all()
+        ):
+            return np.arange(len(readings))
+        gaps = np.diff(history.times)
+        is_old = readings.times <= np.nanmax(readings.times) - np.median(gaps[gaps > 0])
+        if is_old.any():
+            self._notes.add(
+                f"{is_old.sum():,} readings are older than the latest by a step of the history or more, and go "
+                "unused. With `time` and `temporal` they would count."
+            )
+        return np.flatnonzero(~is_old)
 
     def _matters(self, times: Floats) -> np.ndarray:
         assert self.clock.starts is not None
@@ -147,6 +217,11 @@ def _correlation(temporal: Expr | None, times: Floats) -> Covariance:
     return combine(temporal, leaf) if temporal else independent(np.ones(len(times)))
 
 
+def _at_lags(temporal: Expr, lags: Floats) -> Floats:
+    links = _correlation(temporal, np.append(0, lags)).rows(np.zeros(1, int))[0]
+    return links[1:] / links[0]
+
+
 def _tail(covariance: Covariance, first: int) -> Covariance:
     if isinstance(covariance, LowRank):
         return LowRank(covariance.factor[:, first:], covariance.nugget[first:])
@@ -158,7 +233,8 @@ def merge(points: Ints, noise: Floats, values: Floats) -> tuple[Ints, Floats, Fl
     distinct, which = np.unique(points, return_inverse=True)
     precisions = 1 / np.maximum(noise, 1e-100)
     totals = np.bincount(which, precisions)
-    return distinct, 1 / totals, np.bincount(which, precisions * values) / totals
+    merged_noise = np.where(totals < 1e100, 1 / totals, 0.0)
+    return distinct, merged_noise, np.bincount(which, precisions * values) / totals
 
 
 def noisy(matrices: Floats, noise: Floats) -> Floats:

@@ -1,16 +1,25 @@
 """A log's rows as readings: where, when, what and how noisy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.data.cells import Labels, Texts, listing, lookup, pick
+from csdsl.data.codes import Code, advice, check_values, looks_like_code, numbers_in
 from csdsl.data.logs import Log
+from csdsl.data.mixtures import check_one_kind
 from csdsl.data.sites import Sites
+from csdsl.data.table import Table
 from csdsl.data.workspace import Workspace
+from csdsl.diagnostics import CsdslError
 from csdsl.ir.nodes import Constant, Pool
+
+# In standard deviations from the mean: where a value that looks like a code is one, and where any value is.
+_SURPRISING, _IMPOSSIBLE = 6, 100
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,23 @@ class Readings:
     def __add__(self, other: "Readings") -> "Readings":
         return Readings(*map(np.append, vars(self).values(), vars(other).values()))
 
+    def without(self, others: "Readings") -> "Readings":
+        """Drop one reading for each of the others that has the same site, time and value."""
+
+        def keys(readings: Readings) -> pd.MultiIndex:
+            key = pd.DataFrame({"site": readings.sites, "time": readings.times, "value": readings.values})
+            return pd.MultiIndex.from_frame(key.assign(copy=key.groupby(list(key), dropna=False).cumcount()))
+
+        return self[~keys(self).isin(keys(others))] if len(self) and len(others) else self
+
 
 NO_READINGS = Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0))
+
+
+class Expectation(NamedTuple):
+    means: Floats  # by site
+    variances: Floats
+    history: Floats | None
 
 
 class _Senders(NamedTuple):
@@ -42,7 +66,12 @@ class _Senders(NamedTuple):
     found: Bools  # whether any pool has it
 
 
-def read_readings(workspace: Workspace, log: Log, noise: float | None) -> Readings:
+def read_readings(
+    workspace: Workspace,
+    log: Log,
+    noise: float | None,
+    expect: Callable[[], Expectation | None] = lambda: None,
+) -> Readings:
     """The answered rows of the model's slots and before. `noise` is the phenomenon's variance."""
     if not len(log):
         return NO_READINGS
@@ -53,6 +82,7 @@ def read_readings(workspace: Workspace, log: Log, noise: float | None) -> Readin
     sites, placed = _sites(workspace, log, senders)
     hint = "Give the row a `site`, or `lat` and `lon`, or name a fixed sensor."
     table.refuse(answered & ~placed, column, "does not say where the reading was made", hint, "unknown-id")
+    answered &= ~log.private
     if astray := int((answered & (sites < 0)).sum()):
         workspace.notes.add(f"{table.name}: {astray:,} readings lie at no site of the model, and go unused.")
     answered &= sites >= 0
@@ -64,7 +94,37 @@ def read_readings(workspace: Workspace, log: Log, noise: float | None) -> Readin
         if late := int((later := answered & (clock.slot(np.nan_to_num(times)) >= clock.slots)).sum()):
             workspace.notes.add(f"{table.name}: {late:,} readings come after the last slot, and go unused.")
         answered &= ~later
-    return Readings(sites, times, blank if log.values is None else log.values, senders.noise)[answered]
+    readings = Readings(sites, times, blank if log.values is None else log.values, senders.noise)[answered]
+    if log.values is not None and len(readings):
+        value = table.need("value")
+        check_one_kind(table, {value}, answered)
+        _check_values(table.take(answered), value, readings, expect())
+    return readings
+
+
+def _check_values(table: Table, column: str, readings: Readings, expected: Expectation | None) -> None:
+    """Refuse a code for a gap, which stands out from the other readings or from what the model expects."""
+    values = readings.values
+
+    def fault(code: Code, problem: str, hint: str) -> CsdslError:
+        return table.fault(int(np.argmax(values == code.value)), column, problem, hint)
+
+    if expected is None:
+        check_values(values[:, None], table.options, fault)
+        return
+    spread = np.sqrt(expected.variances[readings.sites] + readings.noise)
+    misses = np.abs(values - expected.means[readings.sites])
+    is_odd = misses > _SURPRISING * spread
+    if not is_odd.any():
+        return
+    check_values(values[:, None], table.options, fault)
+    is_unseen_zero = (values == 0) & (expected.history is not None and not (expected.history == 0).any())
+    is_code = is_unseen_zero | (misses > _IMPOSSIBLE * spread) & (spread > 0)
+    is_code[is_odd] |= [looks_like_code(value) for value in values[is_odd]]
+    codes = np.setdiff1d(values[is_odd & is_code], numbers_in(table.options, "real")).tolist()
+    if codes and table.options.get("missing") != ():
+        problem = "lies far from what the phenomenon allows, as a code for a gap would"
+        raise fault(Code(codes[0]), problem, advice(codes[:5], numbers_in(table.options, "missing")))
 
 
 def _texts(labels: Labels | None, count: int) -> Texts:

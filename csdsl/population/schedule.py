@@ -9,6 +9,7 @@ from csdsl.arrays import Floats, Ints
 from csdsl.catalog.units import DAY
 from csdsl.data.clock import Clock
 from csdsl.data.limits import check_size
+from csdsl.data.moments import read_times
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span
 
@@ -51,7 +52,7 @@ def schedule(table: Table, clock: Clock, levels: bool) -> Schedule:
     if column is None or (clock.starts is None and not levels):
         return Schedule(np.zeros(len(table), dtype=int), csr_array(np.ones((1, clock.slots))), False)
     daily = table.holds_clocks(column)
-    times = table.clocks(column) % DAY if daily else table.times(column)
+    times = table.clocks(column) % DAY if daily else read_times(table, column)
     table.refuse(np.isnan(times), column, "holds no time", "Fill it in.")
     moments, moment_of = np.unique(np.floor(times), return_inverse=True)
     if clock.starts is None:

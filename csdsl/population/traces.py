@@ -16,6 +16,8 @@ from csdsl.diagnostics import error
 from csdsl.ir.nodes import Call
 from csdsl.population.schedule import overlaps, ranges
 
+_BREAK = 7 * DAY
+
 
 @dataclass(frozen=True, eq=False)
 class Holds:
@@ -28,26 +30,24 @@ class Holds:
     ends: Floats
 
     def shares(self, clock: Clock, site_count: int) -> csr_array:
-        """(sensors * slots, sites): the share of the table's span, or of the slot's time of day within it."""
+        """(sensors * slots, sites): the share of the recorded time, or of the slot's time of day within it."""
         table = self.roster.table
-        first, last = self.starts.min(), self.starts.max()
-        if first == last:  # A single snapshot of positions has no span of its own.
-            last = self.ends.max()
+        opens, closes = self._recordings()
         held = self.sites >= 0
         sensors, sites, starts = self.sensors[held], self.sites[held], self.starts[held]
-        ends = np.minimum(self.ends[held], last)
+        ends = np.minimum(self.ends[held], closes[np.searchsorted(opens, starts, side="right") - 1])
         if clock.starts is None:
             return csr_array(
-                ((ends - starts) / (last - first), (sensors, sites)), (len(self.roster), site_count)
+                ((ends - starts) / (closes - opens).sum(), (sensors, sites)), (len(self.roster), site_count)
             )
 
         step = clock.step or 1.0
         times, time_of = np.unique(clock.times_of_day(), return_inverse=True)
-        first_day, last_day = clock.local(np.array([first - step, last])) // DAY
+        first_day, last_day = clock.local(np.array([opens[0] - step, closes[-1]])) // DAY
         windows = self._instants(clock, np.arange(first_day, last_day + 1), times)
         kind, windows = np.nonzero(~np.isnan(windows))[1], windows[~np.isnan(windows)]
-        inside = (np.minimum(windows + step, last) - np.maximum(windows, first)).clip(0)
-        recorded = np.bincount(kind, inside, len(times))
+        _, window, inside = overlaps(opens, closes, windows, step, table.span)
+        recorded = np.bincount(kind[window], inside, len(times))
         if len(unseen := np.flatnonzero(recorded[time_of] == 0)):
             table.notes.add(
                 f"{table.name} never covers the time of day of {len(unseen)} slots, "
@@ -61,6 +61,20 @@ class Holds:
         )
         check_size((by_time.nnz / len(times) + len(self.roster)) * clock.slots, "the traces", table.span)
         return by_time[(np.arange(len(self.roster))[:, None] * len(times) + time_of).ravel()]
+
+    def _recordings(self) -> tuple[Floats, Floats]:
+        """Return when each recording starts and ends. A week with no fix from anyone lies between two."""
+        order = np.argsort(self.starts)
+        times = self.starts[order]
+        firsts = np.flatnonzero(np.diff(times, prepend=-np.inf) > _BREAK)
+        opens = times[firsts]
+        closes = np.maximum.reduceat(times, firsts)
+        if len(firsts) > 1:
+            days = (opens[1:] - closes[:-1]).sum() / DAY
+            table = self.roster.table
+            table.notes.add(f"{table.name} has no fix for {days:,.0f} days, which count as not recorded.")
+        # A single snapshot of positions has no span of its own.
+        return opens, np.where(opens == closes, np.maximum.reduceat(self.ends[order], firsts), closes)
 
     def days(self, clock: Clock) -> Ints:
         """(sensors, recorded days, slots): the site held at each slot's time of day, or -1.
@@ -92,20 +106,14 @@ class Holds:
 def read_holds(roster: Roster, call: Call) -> Holds:
     """A fix with no site still ends the hold of the one before."""
     table = roster.table.filled()
-    times, places = table.times(table.need("time")), table.coordinates()
+    rows, times, places = roster.workspace.fixes(call.arguments["table"])
     sites = roster.workspace.sites.nearest(places, call.span, call.number("snap"))
     if places.known.any() and (sites < 0).all():
         hint = "Widen `snap`, or check that the traces and the sites cover the same place."
         raise error("too-little-data", f"no fix of {table.name} is within `snap` of a site", hint, call.span)
-    if blanks := int((~places.known & ~table.hidden).sum()):
+    if blanks := int((~places.known & ~table.hidden[rows]).sum()):
         table.notes.add(f"{table.name}: {blanks:,} rows have no position.")
-    gaps = np.diff(np.sort(times))
-    if gaps.max(initial=0) > max(7 * DAY, gaps.sum() / 2):
-        table.notes.add(
-            f"{table.name} has no fix for {gaps.max() / DAY:,.0f} days on end; all are off duty then."
-        )
-    order = np.lexsort((times, roster.sensor_of))
-    sensors, starts = roster.sensor_of[order], times[order]
-    following = np.arange(1, len(order) + 1)
-    next_fix = np.where(pick(sensors, following, -1) == sensors, pick(starts, following, np.inf), np.inf)
-    return Holds(roster, sensors, sites[order], starts, np.minimum(next_fix, starts + call.number("hold")))
+    sensors = roster.sensor_of[rows]
+    following = np.arange(1, len(rows) + 1)
+    next_fix = np.where(pick(sensors, following, -1) == sensors, pick(times, following, np.inf), np.inf)
+    return Holds(roster, sensors, sites, times, np.minimum(next_fix, times + call.number("hold")))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import sys
+import threading
 import warnings
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 INK, GREY, RULE = "#1c2128", "#565f69", "#d5d9de"
 WIDTH = 4.8
+# matplotlib has one style for the whole process, so figures are drawn one at a time.
+_DRAWING = threading.RLock()
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
     "text.color": INK,
@@ -45,13 +50,28 @@ class Picture(NamedTuple):
     caption: str
 
 
+def _load_matplotlib() -> None:
+    """Import matplotlib, which refuses to load if MPLBACKEND names a backend that is not installed."""
+    with _DRAWING:
+        if "matplotlib" in sys.modules or "MPLBACKEND" not in os.environ:
+            return
+        backend = os.environ.pop("MPLBACKEND")
+        try:
+            import matplotlib
+        finally:
+            os.environ["MPLBACKEND"] = backend
+        with suppress(ValueError):
+            matplotlib.rcParams["backend"] = backend
+
+
 @contextmanager
 def canvas(height: float) -> Iterator[Figure]:
     """The user's own matplotlib settings neither apply nor change."""
+    _load_matplotlib()
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _DRAWING, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure((WIDTH, height))
 

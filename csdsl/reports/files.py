@@ -1,16 +1,16 @@
-"""Writing answers: whole or not at all, and never over an input."""
+"""Answers as files, in the format that the name's ending asks for."""
 
 from __future__ import annotations
 
 import json
-import os
-import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from csdsl.diagnostics import error
+from csdsl.host import borrowed_settings
+from csdsl.outputs import PathLike, check_output, write_atomically
 from csdsl.results import Plan, Saved, Sweep
 
 if TYPE_CHECKING:
@@ -19,43 +19,8 @@ if TYPE_CHECKING:
     from csdsl.data.workspace import Workspace
     from csdsl.fusion.result import Fusion
 
-PathLike = str | os.PathLike[str]
 PLAN_FORMATS = (".json", ".csv", ".geojson", ".html")
 TABLE_FORMATS = (".json", ".csv", ".html")
-
-
-def check_output(path: PathLike, inputs: Iterable[PathLike], formats: tuple[str, ...] = ()) -> None:
-    """Called before long work too, so that none is lost to a slip in the name."""
-    target = Path(path)
-    if formats and target.suffix.lower() not in formats:
-        raise error("bad-output", f"{path} has no known ending", f"End it in one of {', '.join(formats)}.")
-    if os.path.isdir(target) or not os.path.isdir(target.parent):
-        fault = "is a folder" if os.path.isdir(target) else "is in a folder that does not exist"
-        raise error("bad-output", f"{path} {fault}", "Name a file in an existing folder.")
-    if os.path.exists(target) and any(
-        os.path.exists(read) and os.path.samefile(read, target) for read in inputs
-    ):
-        raise error("bad-output", f"{path} is an input of this model", "Write to another file.")
-
-
-def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[PathLike] = ()) -> None:
-    check_output(path, inputs)
-    draft = Path(path).with_name(f".csdsl-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            if os.path.isfile(path):
-                os.chmod(draft, os.stat(path).st_mode)
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as failure:
-        raise error(
-            "bad-output", f"{path} cannot be written: {failure.strerror}", "Write to another file."
-        ) from None
-    finally:
-        if os.path.exists(draft):
-            draft.unlink()
 
 
 def csv_text(frame: pd.DataFrame) -> str:
@@ -71,10 +36,7 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 def save(answer: Saved, path: PathLike) -> None:
     assert isinstance(answer, Plan | Sweep)
-    if isinstance(answer, Sweep):
-        inputs = answer._inputs
-    else:
-        inputs = list(answer._source[0].workspace.spec.sources) if answer._source else []
+    inputs = answer._inputs
     check_output(path, inputs, PLAN_FORMATS if isinstance(answer, Plan) else TABLE_FORMATS)
     if isinstance(answer, Plan) and Path(path).suffix.lower() == ".geojson":
         write_atomically(path, json.dumps(_geojson(answer), indent=1) + "\n", inputs)
@@ -113,7 +75,8 @@ def _write(
         case ".html":
             from csdsl.reports import pages
 
-            content = page(pages)
+            with borrowed_settings():
+                content = page(pages)
         case _:
             content = json.dumps(document(), indent=2, allow_nan=False) + "\n"
     write_atomically(path, content, inputs)

@@ -17,10 +17,11 @@ from csdsl.audit.validate import is_plan, keep_books
 from csdsl.data.cells import pick
 from csdsl.data.terms import Terms
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import Span, error, printable
-from csdsl.reports.files import PathLike, check_output, write_atomically
+from csdsl.diagnostics import Span, counted, error, printable
+from csdsl.outputs import PathLike, check_output, write_atomically
 from csdsl.reports.owner_words import amount, moment, sentence
 from csdsl.reports.rendering import render
+from csdsl.reports.stale_pages import model_mark, remove, stale_pages
 
 # Windows keeps most of these for devices, and a web server shows `index` to anyone.
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d|index)$)[a-z0-9][a-z0-9_-]{0,59}")
@@ -67,20 +68,28 @@ def write_pages(
     books = keep_books(workspace, log, plan, entropy, everyone=True)
     sections: dict[str, list[Section]] = {}
     for name in dict.fromkeys(contract.pool for contract in spec.contracts):
-        for owner, section in _sections(books.ledgers[name], sure=not books.lost[name]):
+        for owner, section in _sections(books.ledgers[name], sure=not books.doubts[name]):
             sections.setdefault(owner, []).append(section)
-    if not sections:
+    inputs: list[PathLike] = [*spec.sources, log.table.name, *(file for file, _ in log.table.sheet.files)]
+    mark = model_mark(spec)
+    stale = stale_pages(
+        Path(folder), mark, [*inputs, *(Path(folder, file_name(name)) for name in sections)], file_name
+    )
+    all_are_gone = bool(stale) and any(spec.pools[contract.pool].owners for contract in spec.contracts)
+    if not sections and not all_are_gone:
         hint = "Give a pool a contract, and an `owners` table or a log that names its owners."
         raise error("missing", "there is no owner under contract to write a page for", hint, Span(spec.file))
     if books.strangers:
         workspace.notes.add(f"{log.table.name} names unknown sensors or owners; `csdsl validate` lists them.")
 
-    inputs: list[PathLike] = [*spec.sources, log.table.name]
     paths = _paths(Path(folder), list(sections), inputs)
     about = {"title": spec.title, "zone": workspace.clock.zone, "plan": plan, "listed": source is not None}
     for owner, path in paths.items():
-        page = render("owner.html", owner=owner, sections=sections[owner], **about)
+        page = render("owner.html", owner=owner, sections=sections[owner], mark=mark, **about)
         write_atomically(path, page.encode(errors="replace"), inputs)
+    remove(stale)
+    if stale:
+        workspace.notes.add(f"Removed {counted(len(stale), 'page')} of owners who are no longer there.")
     return paths
 
 
@@ -111,7 +120,7 @@ def _rates(terms: Terms) -> dict[int, list[tuple[int, str]]]:
 
 
 def _sections(ledger: Ledger, sure: bool) -> Iterator[tuple[str, Section]]:
-    """Unless `sure`, some rows of `past` might be anyone's, and no promise is shown as kept."""
+    """Unless `sure`, some probes or terms might be anyone's, and no promise is shown as kept."""
     probes = ledger.probes
     workspace, pool, terms = probes.setting.workspace, probes.setting.pool, probes.setting.terms
     broken = [ledger.flagged(verdict.broken) for verdict in ledger.verdicts]

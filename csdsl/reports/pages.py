@@ -9,7 +9,6 @@ import numpy as np
 
 from csdsl.arrays import Floats
 from csdsl.diagnostics import counted
-from csdsl.parallel import one_blas_thread
 from csdsl.reports import charts, words
 from csdsl.reports.drawing import Picture
 from csdsl.reports.maps import Shading
@@ -37,8 +36,7 @@ _SEARCH = {
 
 
 def of_answer(answer: Plan | Sweep) -> str:
-    with one_blas_thread():
-        return of_plan(answer) if isinstance(answer, Plan) else _of_sweep(answer)
+    return of_plan(answer) if isinstance(answer, Plan) else _of_sweep(answer)
 
 
 def _of_sweep(sweep: Sweep) -> str:
@@ -151,7 +149,9 @@ def _estimate_maps(frame: pd.DataFrame, workspace: Workspace, remarks: list[str]
         time = workspace.clock.iso(slot) if "time" in frame else None
         for column, (title, label, *_) in looks.items():
             shown = values[column][place]
-            extent = f"{label} from {number(shown.min())} to {number(shown.max())}."
+            extent = (
+                f"{label} from {number(shown[atlas.located].min())} to {number(shown[atlas.located].max())}."
+            )
             title += f" at {slot_name(time, True)}" if time else ""
             yield Picture(title, atlas.draw(shown, shadings[column]), f"Map. {extent}", extent)
 

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from csdsl.data.geometry import Coordinates
 from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Call, Goal
 from csdsl.jobs.curves import spending_curve
-from csdsl.jobs.layers import CROWD, VISITORS, Layer, Layers, few_traces
+from csdsl.jobs.exposure import VISITORS, hidden_sites
+from csdsl.jobs.layers import CROWD, Layer, Layers, few_traces
 from csdsl.problem import Plan as Chosen
 from csdsl.reports import charts, words
 from csdsl.reports.drawing import INK, VERMILION, Picture
@@ -45,6 +47,7 @@ _MEANINGS = {
 _GAPS = {
     "crowd": f"Moving sensors of fewer than {CROWD} owners are left off the maps, and so is what they would tell.",
     "log": f"Uncertainty is not mapped: it would show where fewer than {CROWD} moving owners gave logged readings.",
+    "demand": f"Demand comes from traces, so it is not shaded where fewer than {VISITORS} owners went.",
     "size": "Uncertainty is not mapped: the plan has too many readings to do that quickly.",
 }
 
@@ -143,10 +146,23 @@ def open_atlas(workspace: Workspace, remarks: list[str]) -> Atlas | None:
             f"There is no map: it could show the routes of the fewer than {CROWD} owners with traces."
         )
         return None
-    if (atlas := Atlas.of(workspace.sites.coordinates)) is None:
+    places = workspace.sites.coordinates
+    if places is None or not places.known.any():
         remarks.append("There is no map, because the sites have no coordinates.")
         return None
-    if lacking := len(workspace.sites) - len(atlas.located):
+    hidden = hidden_sites(workspace)
+    if (
+        atlas := Atlas.of(Coordinates(np.where(hidden[:, None], np.nan, places.values), places.degrees))
+    ) is None:
+        remarks.append(
+            f"There is no map: the sites come from traces, and fewer than {VISITORS} owners went to each."
+        )
+        return None
+    if hidden.any():
+        remarks.append(
+            f"The maps leave out {counted(hidden.sum(), 'site')} to which fewer than {VISITORS} owners went."
+        )
+    if lacking := int((~places.known).sum()):
         remarks.append(
             f"The maps leave out {counted(lacking, 'site')} without coordinates, of {len(workspace.sites):,}."
         )
@@ -161,6 +177,8 @@ def _tiles(plan: Plan, label: str) -> Iterator[tuple[str, str, str]]:
     value, proof = plan.value, plan.certificate
     ends = f"between {words.outward(value.low, False)} and {words.outward(value.high, True)}"
     yield label, number(value.estimate), ends if value.low < value.high else "exact under the model"
+    if plan.baseline:
+        yield "Before", number(plan.baseline), "with no probes"
     pools = ", ".join(
         f"{pool}: {count:,}" for pool, count in Counter(probe.pool for probe in plan.probes).items()
     )
@@ -169,7 +187,8 @@ def _tiles(plan: Plan, label: str) -> Iterator[tuple[str, str, str]]:
         yield "Cost", number(plan.cost), ""
     if proof and proof.ratio:
         if plan.aim == "maximize":
-            yield "Certified", f"≥ {words.percent(proof.ratio)}", "of the best possible plan"
+            best = "gain" if plan.baseline else "plan"
+            yield "Certified", f"≥ {words.percent(proof.ratio)}", f"of the best possible {best}"
         else:
             of = "cost" if plan.aim == "least_cost" else "value"
             yield (
@@ -186,11 +205,13 @@ def _maps(layers: Layers, remarks: list[str]) -> Iterator[Picture]:
     marks = [Marks("Installed", installed, "s", INK), Marks("Chosen sensor", chosen, "^", VERMILION)]
     roomy = len(chosen) + len(installed) <= 100  # more would hide what they achieve
     if lost := int((~atlas.known[chosen]).sum()):
-        remarks.append(f"The plan has {counted(lost, 'sensor')} among the sites without coordinates.")
+        remarks.append(f"The plan has {counted(lost, 'sensor')} among the sites that are left out.")
     if layers.term is not layers.compiled.term:
         remarks.append(f"The maps are of the goal's first part, {' '.join(layers.term.span.text.split())}.")
     for place, layer in enumerate(layers.of(atlas.shown)):
         look, values = _LOOKS[layer.kind], layer.values[atlas.located]
+        if np.isnan(values).all():
+            continue
         title = look.title + " and chosen sensors" * (not place and len(chosen) > lost)
         shading = (
             Shading.of(look.label, look.colours, values, None if layer.kind == "deviation" else 0)

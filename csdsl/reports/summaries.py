@@ -13,7 +13,7 @@ from csdsl.results import Check, Evaluation, Plan
 if TYPE_CHECKING:
     import pandas as pd
 
-    from csdsl.audit.findings import Audit
+    from csdsl.audit.findings import Audit, Coverage
     from csdsl.fusion.result import Fusion
 
 _SHOWN = 20
@@ -28,7 +28,12 @@ def table(rows: Iterable[Sequence[object]]) -> str:
 
 
 def _joined(title: str | None, facts: Mapping[str, str], *rest: str) -> str:
-    return "\n\n".join(filter(None, [printable(title or ""), table(facts.items()), *rest]))
+    return "\n\n".join(
+        filter(
+            None,
+            [printable(title or ""), table((label.rstrip(), text) for label, text in facts.items()), *rest],
+        )
+    )
 
 
 def _shortened(header: Sequence[str], rows: Sequence[Sequence[object]], shown: int = _SHOWN) -> str:
@@ -56,6 +61,13 @@ def of_check(check: Check) -> str:
         )
         closed = f", {pool.fail_closed:,} for terms that are not known" * bool(pool.fail_closed)
         facts[f"Pool {pool.name}"] = counted(pool.sensors, "sensor") + never + closed
+    for data in check.data:
+        # Spaces keep the labels of several tables apart.
+        padding = " " * len(facts)
+        facts[f"{data.kind.capitalize()}{padding}"] = f"{data.name}: {words.health(data)}"
+        facts[f"  gaps{padding}"] = words.gaps(data)
+        if data.worst:
+            facts[f"  worst{padding}"] = "; ".join(f"{one.id} ({one.fault})" for one in data.worst)
     facts |= {f"Fitted {name}": f"kernel = {kernel}" for name, kernel in check.fitted.items()}
     if not (check.submodular and check.samples):
         return _joined(check.model, facts, "The spec is sound. It has no goal, so there is nothing to solve.")
@@ -82,7 +94,10 @@ def of_check(check: Check) -> str:
 
 
 def of_evaluation(evaluation: Evaluation) -> str:
-    random, broken = evaluation.random, "; it breaks a constraint or a contract" * (not evaluation.feasible)
+    random = evaluation.random
+    broken = "" if evaluation.feasible else "; it breaks a constraint or a contract"
+    if evaluation.reaches_target is False:
+        broken = "; it is not sure to reach the target"
     facts = {
         "Plan": f"{counted(evaluation.probes, 'probe')} costing {number(evaluation.cost)}{broken}",
         "Value": words.value(evaluation.value),
@@ -90,8 +105,28 @@ def of_evaluation(evaluation: Evaluation) -> str:
     }
     if error := evaluation.error:
         others = f"{number(error.random)} with random plans, {number(error.none)} with no sensor"
-        facts["Unseen error"] = f"{number(error.plan)}; {others}"
+        where = (
+            f", at only {error.sites:,} of the {error.all_sites:,} sites"
+            if error.sites < error.all_sites
+            else ""
+        )
+        facts["Unseen error"] = f"{number(error.plan)}{where}; {others}"
     return _joined(None, facts)
+
+
+def _coverage(covered: Coverage) -> str:
+    terms = f"{counted(covered.owners, 'owner')} under {counted(covered.clauses, 'clause')}"
+    if covered.kind == "contracts":
+        return f"Covered the contracts alone: {terms}."
+    text = f"Covered as a {covered.kind}: {counted(covered.probes, 'probe')} of {terms}"
+    text += f", from {covered.first} to {covered.last}." if covered.first else ", with no times."
+    if covered.local_times:
+        text += (
+            f"\nRead as {covered.zone} time: {counted(covered.local_times, 'time')} with no offset from UTC."
+        )
+    elif covered.first:
+        text += f"\nEvery time states its offset from UTC, so none was read as {covered.zone} time."
+    return text
 
 
 def of_audit(audit: Audit) -> str:
@@ -120,7 +155,7 @@ def of_audit(audit: Audit) -> str:
         _shortened(("line", "clause", "value lost"), costs),
         f"Pay: {number(sum(audit.pay.values()))} to {counted(len(audit.pay), 'owner')}." * bool(audit.pay),
     )
-    return "\n\n".join(filter(None, [head, *sections]))
+    return "\n\n".join(filter(None, [f"{head}\n{_coverage(audit.covered)}", *sections]))
 
 
 def of_fusion(fusion: Fusion) -> str:

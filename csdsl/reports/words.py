@@ -6,10 +6,12 @@ import math
 from typing import TYPE_CHECKING
 
 from csdsl.diagnostics import counted
-from csdsl.results import Estimate, Guarantee, Plan, ProbeName, Submodularity
+from csdsl.results import DataHealth, Estimate, Guarantee, Plan, ProbeName, Submodularity
 
 if TYPE_CHECKING:
     from csdsl.fusion.result import Fusion
+
+_TIME_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60))
 
 
 def number(amount: float) -> str:
@@ -34,6 +36,31 @@ def value(estimate: Estimate, confidence: float | None = None) -> str:
     sure = f" with {100 * confidence:.10g}% confidence" if confidence else ""
     sampled = f"{sure}, from {estimate.samples:,} fresh scenarios" if estimate.samples else ""
     return f"{number(estimate.estimate)}, {interval}{sampled}"
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(((unit, size) for unit, size in _TIME_UNITS if seconds >= size), ("s", 1))
+    return f"{seconds / size:,.3g} {unit}" if seconds < 1000 * size else f"{seconds / size:,.0f} {unit}"
+
+
+def health(data: DataHealth) -> str:
+    if data.kind == "history":
+        parts = [f"{counted(data.rows, 'snapshot')} of {counted(data.sources, 'station')}"]
+    else:
+        parts = [f"{counted(data.rows, 'fix', 'fixes')} of {counted(data.sources, 'sensor')}"]
+    parts.append(f"{data.first[:16]} to {data.last[:16]}" if data.first and data.last else "undated")
+    if data.step:
+        parts.append(f"every {duration(data.step)}")
+    return ", ".join(parts)
+
+
+def gaps(data: DataHealth) -> str:
+    lacking = "of the cells are blank" if data.kind == "history" else "of the fixes have no usable position"
+    share = f"{data.missing:.1%}" if data.missing >= 0.001 else "under 0.1%" if data.missing else "none"
+    parts = [f"{share} {lacking}"]
+    if data.longest_gap and data.step and data.longest_gap > 1.5 * data.step:
+        parts.append(f"the longest stretch with no data is {duration(data.longest_gap)}")
+    return "; ".join(parts)
 
 
 def probe(name: ProbeName) -> str:
@@ -71,10 +98,24 @@ def certificate(plan: Plan) -> str:
         return f"of all plans, {bound} ({proof.method})"
     if proof.ratio >= 1 - 1e-7:
         return f"the best possible plan ({proof.method})"
-    if plan.aim == "maximize" or not proof.ratio:
-        return f"at least {percent(proof.ratio)} of the best possible plan: {bound} ({proof.method})"
+    # For an impact, the ratio is the lesser of a share of the gain and one of what is left.
+    is_of_gain = bool(plan.baseline) and plan.aim != "least_cost"
+    if plan.aim == "minimize" and proof.ratio:
+        is_of_gain = is_of_gain and proof.ratio < proof.bound / plan.value.high
+    if is_of_gain or plan.aim == "maximize" or not proof.ratio:
+        best = "the best possible gain" if is_of_gain else "the best possible plan"
+        return f"at least {percent(proof.ratio)} of {best}: {bound} ({proof.method})"
     excess = math.ceil(1000 * (1 / proof.ratio - 1)) / 10
     return f"at most {excess:g}% above the best possible plan: {bound} ({proof.method})"
+
+
+def before_and_after(plan: Plan) -> str | None:
+    """Say how much of the value is there without the plan, if any is."""
+    if not plan.baseline:
+        return None
+    change = plan.value.estimate - plan.baseline
+    verb = "adds" if change >= 0 else "takes off"
+    return f"{number(plan.baseline)} with no probes, so the plan {verb} {number(abs(change))}"
 
 
 def facts(plan: Plan) -> dict[str, str]:
@@ -85,6 +126,7 @@ def facts(plan: Plan) -> dict[str, str]:
         + f" costing {number(plan.cost)}" * bool(plan.cost)
         + f"; {plan.stopped}" * bool(plan.stopped),
         "Value": value(plan.value, plan.confidence),
+        "Baseline": before_and_after(plan),
         "Validated": None
         if plan.validated is None
         else f"{number(plan.validated)} on history held out from learning",

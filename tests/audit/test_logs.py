@@ -111,7 +111,7 @@ def test_a_row_that_fits_two_pools_is_a_breach(audit):
 def test_a_name_and_a_contract_are_enough(audit):
     result = audit("at most 1 probe", "sensor,owner | 1,007 | 2,007 | 3,7 | 4,", pool="")
     assert found(result) == {("007", "at most 1 probe"): [2, 3], (None, "sensors cars"): [5]}
-    assert audit("at most 1 probe; pay n per calendar day", "sensor,time", pool="").ok
+    assert audit("at most 1 probe; pay n per calendar day", "sensor,time", pool="").unchecked
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_zones_go_by_position_then_site_and_spare_silence(audit):
         " | bob,,,home,1 | ann,,,home,"
     )
     result = audit(HOME, log, more='sites s = table("s.csv")', s="id,lat,lon | home,45.12345,7.54321")
-    assert found(result) == {("ann", HOME): [2, 5]}
+    assert found(result) == {("ann", HOME): [2, 5, 7]}
     assert not result.unchecked
 
 

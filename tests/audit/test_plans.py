@@ -107,7 +107,8 @@ def test_pay_is_part_of_cost_and_a_csv_with_values_is_a_log(town):
         ("cars.car", f"{ZONE}; at least 1 bit of location uncertainty", False),
         ("cars.car", f"{ZONE}; at least 1.01 bits of location uncertainty", True),
         ("masts.a", "only during 16:00 .. 16:30", True),
-        ("masts.a", "only during 16:00 .. 16:31; at most 1 probe", False),
+        ("masts.a", "only during 16:00 .. 16:31; at most 2 probes", False),
+        ("masts.a", "at most 1 probe", True),  # It is read in each of two slots.
     ],
 )
 def test_places_and_mounted_devices(town, probes, clauses, broken):

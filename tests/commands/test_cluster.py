@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import socket
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -71,3 +73,27 @@ def test_a_scheduler_that_does_not_answer_is_an_error(city, monkeypatch):
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(csdsl.CsdslError, match="no Dask scheduler answers"):
             city.solve(scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "worker"])
+def test_a_lost_cluster_is_an_error_and_no_wait(city, monkeypatch, lost):
+    monkeypatch.setattr(parallel, "_RESTART_SECONDS", 1)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    address = f"tcp://127.0.0.1:{port}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    arguments = {"scheduler": ["--port", str(port)], "worker": [address, "--no-nanny", "--nthreads", "1"]}
+    processes = {
+        name: subprocess.Popen([sys.executable, "-m", "dask", name, *own, *local], stderr=subprocess.DEVNULL)
+        for name, own in arguments.items()
+    }
+    token = progress.watcher.set(lambda stage, *_: stage == "evaluating" and processes[lost].kill())
+    try:
+        with pytest.raises(csdsl.CsdslError, match="lost the work"):
+            city.solve(address, **OPTIONS | {"epsilon": 0.005})
+    finally:
+        progress.watcher.reset(token)
+        for process in processes.values():
+            process.kill()
+            process.wait()

@@ -249,9 +249,9 @@ def test_a_column_of_yes_and_no_is_a_condition(folder, condition):
     assert {probe.sensor for probe in csdsl.load("model.cs", {"k": 4}).solve().probes} == {"a", "d"}
 
 
-def test_a_sweep_says_when_its_test_history_is_not_unseen(cli):
+def test_a_sweep_refuses_a_test_history_that_is_not_unseen(cli):
     cli("init . --from air")
-    assert "is not unseen" in cli("sweep air.cs -D keep=4,8 --test air_history.csv.gz").err
+    assert "none is unseen" in cli("sweep air.cs -D keep=4,8 --test air_history.csv.gz").err
     points = cli("sweep air.cs -D keep=4,8 --test air_later.csv.gz --json").json["points"]
     assert points[1]["error"]["plan"] < points[0]["error"]["plan"] < points[0]["error"]["none"]
 

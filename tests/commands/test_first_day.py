@@ -70,8 +70,8 @@ def test_a_log_of_zeros_shows_no_position():
 
 def test_owners_who_look_alike_are_pointed_out():
     model = csdsl.loads(TERMS % "at most 1 probes")
-    model.validate(pd.DataFrame({"owner": ["017", "17"]}))
-    assert "look alike" in model.notes[0]
+    (doubt,) = model.validate(pd.DataFrame({"owner": ["017", "17"]})).unchecked
+    assert "may be one owner" in doubt.message
 
 
 @pytest.mark.parametrize("units", [",,km/h", "-,-,-", ",UTC,(km/h)"])

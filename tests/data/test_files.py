@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from csdsl.data import files
+from csdsl.data.moments import read_times
 from csdsl.data.workspace import read_table
 from csdsl.diagnostics import CsdslError
 from tests.data.building import SITES, refused
@@ -157,7 +158,7 @@ def test_workbooks(build):
     with refused("ambiguous", "sheet:"):
         len(build(SITES, s=file.getvalue()).sites)
     table = build('sites s = table("s.csv", sheet: "loops")').sites.tables["s"]
-    assert (table.ids()[0], table.times("time")[0]) == ("001001", 1772467200)
+    assert (table.ids()[0], read_times(table, "time")[0]) == ("001001", 1772467200)
 
 
 @pytest.mark.parametrize(("form", "module"), [("xlsx", "openpyxl"), ("parquet", "pyarrow.parquet")])
@@ -200,7 +201,11 @@ def test_damage_never_ends_in_a_traceback(tmp_path):
         path.write_text("".join(text), newline="")
         try:
             table = read_table(path)
-            assert len(table.ids()) == len(table.coordinates().values) == len(table.times(table.need("time")))
+            assert (
+                len(table.ids())
+                == len(table.coordinates().values)
+                == len(read_times(table, table.need("time")))
+            )
         except CsdslError:
             continue
 

@@ -104,6 +104,7 @@ def test_a_region_that_may_apply_does(build):
         "o": "owner,tier\nann,a\nbob,b\ncyd,\n",
         "r_json": json.dumps({"type": "Polygon", "coordinates": [ring]}),
     }
+    spec += '\ncontract d for p where owner.tier == "b" { at most 3 probes }'
     assert build(spec, gps=GPS, **files).roster("p").table.hidden.tolist() == [False, True, False, True]
 
 

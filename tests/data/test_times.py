@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from csdsl.data.moments import read_moments, read_times
 from csdsl.data.times import from_wall, parse_times, to_wall
 from csdsl.data.workspace import read_table
 from tests.data.building import refused
@@ -16,7 +17,9 @@ MOMENT = datetime(2026, 3, 14, 16, 5, tzinfo=ZoneInfo(ZONE)).timestamp()
 def times(build, cells, arguments="", strict=False, zone=ZONE):
     rows = "".join(f'{k},"{cell}"\n' for k, cell in enumerate(cells))
     spec = f'sites s = table("s.csv"{arguments})\n' + (f'time {{ zone = "{zone}" }}' if zone else "")
-    return build(spec, s="id,time\n" + rows).sites.tables["s"].times("time", strict=strict).tolist()
+    return read_moments(
+        build(spec, s="id,time\n" + rows).sites.tables["s"], "time", strict=strict
+    ).times.tolist()
 
 
 @pytest.mark.parametrize(
@@ -77,7 +80,7 @@ def test_clock_changes_are_errors_only_where_they_matter(build, cell, offset):
 def test_date_and_time_in_two_columns_and_in_frames():
     split = read_table(pd.DataFrame({"Date": ["14/03/2026"], "Time": ["23:05"]}))
     indexed = read_table(pd.DataFrame({"a": [1]}, index=pd.DatetimeIndex(["2026-03-14 16:05"], tz=ZONE)))
-    assert [table.times(table.need("time"))[0] for table in (split, indexed)] == [MOMENT] * 2
+    assert [read_times(table, table.need("time"))[0] for table in (split, indexed)] == [MOMENT] * 2
 
 
 @pytest.mark.parametrize("zone", [ZONE, "Australia/Lord_Howe", "Asia/Kolkata"])

@@ -49,6 +49,7 @@ UNPROVED = [
 @pytest.mark.parametrize("kernel", PROVED + UNPROVED)
 def test_a_proof_is_claimed_only_where_it_holds(build, kernel):
     body = "kernel = " + kernel.replace("L", "length: 400 m, sd: 2")
+    body = body.replace("star", 'table(star, unit: "m")')  # Its links are shorter than straight lines.
     prior = build(body, at=LINE, star=STAR, ring=RING)[1].prior
     assert bool(prior.proof) == (kernel in PROVED)
     assert np.linalg.eigvalsh(prior.dense())[0] > -1e-9

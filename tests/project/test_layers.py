@@ -9,8 +9,8 @@ import pytest
 
 PACKAGE = Path(__file__).resolve().parents[2] / "csdsl"
 ROWS = [
-    "diagnostics progress arrays grammar models",
-    "problem parallel memory",
+    "diagnostics progress arrays host grammar models",
+    "problem parallel memory outputs",
     "highs passes",
     "catalog",
     "syntax",

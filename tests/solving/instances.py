@@ -176,16 +176,19 @@ class Instance:
         for text in self.random.permutation(list(extras))[: self.pick(0, 0, 1, 1, 2)]:
             self._limit(text, extras[text])
 
-        def pairs(plan):
-            return [(a, b) for a, b in combinations(ours(plan), 2) if a.owner == b.owner]
+        def asked(plan):
+            return self.requests(ours(plan))
 
-        clauses = {"at most 2 probes": lambda plan: most(ours(plan), lambda probe: probe.owner) <= 2}
+        def pairs(plan):
+            return [(a, b) for a, b in combinations(asked(plan), 2) if a.owner == b.owner]
+
+        clauses = {"at most 2 probes": lambda plan: most(asked(plan), lambda probe: probe.owner) <= 2}
         if self.slots > 1:
             clauses["at least 30 min between probes"] = lambda plan: all(
                 abs(a.slot - b.slot) >= 2 for a, b in pairs(plan)
             )
             clauses["at most 2 probes per 30 min"] = lambda plan: all(
-                most([p for p in ours(plan) if 0 <= p.slot - slot < 2], lambda p: p.owner) <= 2
+                most([p for p in asked(plan) if 0 <= p.slot - slot < 2], lambda p: p.owner) <= 2
                 for slot in range(3)
             )
         terms = [text for text in clauses if self.chance(0.2)]
@@ -196,6 +199,14 @@ class Instance:
             self.rules.append(lambda plan: self.cost(plan) < math.inf)
         if terms:
             self.lines.append(f"contract terms for {pool} {{ {'; '.join(terms)} }}")
+
+    def requests(self, plan):
+        """A mounted device is asked in every slot."""
+        return [
+            probe._replace(slot=slot)
+            for probe in plan
+            for slot in (range(self.slots) if probe.mounted else [probe.slot])
+        ]
 
     def _goal(self, objective, goals):
         objective = objective or self.pick(
@@ -298,7 +309,7 @@ class Instance:
         return total / self.slots
 
     def cost(self, plan):
-        counts = Counter(probe.owner for probe in plan if probe.pool == self.paid)
+        counts = Counter(probe.owner for probe in self.requests(plan) if probe.pool == self.paid)
         return sum(probe.cost for probe in plan) + (sum(map(self.pay, counts.values())) if self.pay else 0)
 
     def feasible(self, plan):

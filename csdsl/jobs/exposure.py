@@ -1,0 +1,55 @@
+"""Which sites a map may not show, because what is drawn there was made from very few owners' traces."""
+
+import numpy as np
+
+from csdsl.arrays import Bools
+from csdsl.data.privacy import pools_with_contracts, traces_of
+from csdsl.data.workspace import Workspace
+from csdsl.ir.nodes import Call, Expr
+from csdsl.ir.values import walk
+from csdsl.population.traces import read_holds
+
+# The fewest moving owners who must have been at a site for anything of theirs to show there.
+VISITORS = 3
+
+
+def hidden_sites(workspace: Workspace) -> Bools:
+    """Mark the sites that exist only because too few owners under contract went there."""
+    parts = [
+        np.full(len(table), _made_from_traces(workspace, workspace.spec.sites[name].table))
+        for name, table in workspace.sites.tables.items()
+    ]
+    is_made = np.concatenate(parts)
+    return is_made & _seldom_visited(workspace) if is_made.any() else is_made
+
+
+def hidden_demand(workspace: Workspace, objective: Expr) -> Bools:
+    """Mark the sites whose demand would show where too few owners under contract went."""
+    if _made_from_traces(workspace, objective):
+        return _seldom_visited(workspace)
+    return np.zeros(len(workspace.sites), dtype=bool)
+
+
+def _made_from_traces(workspace: Workspace, expr: Expr) -> bool:
+    """A table that names sensors or owners may be a copy of the traces."""
+    if not any(map(traces_of, pools_with_contracts(workspace.spec))):
+        return False
+    for part in walk(expr):
+        if isinstance(part, Call) and part.name in ("grid", "points"):
+            rows = part.arguments["over" if part.name == "grid" else "table"]
+            is_area = isinstance(rows, Call) and rows.name in ("region", "around")
+            if not is_area and (workspace.is_traces(rows) or workspace.table(rows).find("owner", "sensor")):
+                return True
+    return False
+
+
+def _seldom_visited(workspace: Workspace) -> Bools:
+    visits = set()
+    for pool in workspace.spec.pools.values():
+        if pool.availability and traces_of(pool):
+            roster = workspace.roster(pool.name)
+            holds = read_holds(roster, pool.availability)
+            pairs = np.unique(np.column_stack([roster.owner_of[holds.sensors], holds.sites]), axis=0)
+            visits |= {(roster.owners[owner], site) for owner, site in pairs.tolist() if site >= 0}
+    sites = np.array([site for _, site in visits], dtype=int)
+    return np.bincount(sites, minlength=len(workspace.sites)) < VISITORS

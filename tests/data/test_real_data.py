@@ -1,0 +1,51 @@
+"""The checks on data let real, sound data through."""
+
+import pandas as pd
+import pytest
+
+import csdsl
+
+HISTORIES = [
+    ("beijing_pm25", "sites.csv", "history.csv.gz"),
+    ("german_pm10", "stations.csv", "history.csv"),
+    ("german_pm10", "stations.csv", "later.csv"),
+    ("irish_wind", "sites.csv", "history.csv"),
+    ("metr_la", "sites.csv", "history.csv.gz"),
+    ("metr_la", "sites.csv", "../as_published/los_speed.csv"),
+    ("ozone_midwest", "sites.csv", "history.csv"),
+    ("seattle_loops", "sites.csv", "history.csv.gz"),
+]
+
+
+@pytest.mark.parametrize(("folder", "sites", "history"), HISTORIES)
+def test_histories_load_with_no_argument(shared, folder, sites, history):
+    spec = f'sites s = "{sites}"; phenomenon f {{ history = "{history}"; kernel = white() }}'
+    (health,) = csdsl.loads(spec, folder=shared / "data" / folder).check().data
+    values = pd.read_csv(shared / "data" / folder / history).select_dtypes("number")
+    assert health.rows == len(values.dropna(how="all"))
+    assert health.sources == values.notna().any().sum()
+
+
+@pytest.mark.parametrize(
+    ("folder", "sites", "edges"),
+    [
+        ("metr_la", "sites.csv", "edges.csv"),
+        ("seattle_loops", "sites.csv", "edges.csv"),
+        ("net_anaheim", "sites.csv", "edges.csv"),
+        ("net_chicago_sketch", "sites.csv", "edges.csv"),
+        ("net_chicago_regional", "sites.csv", "edges.csv.gz"),
+    ],
+)
+def test_link_lengths_agree_with_the_coordinates(shared, folder, sites, edges):
+    kernel = f'exponential(length: 1 km, sd: 1, along: network("{edges}"))'
+    spec = f'sites s = "{sites}"; phenomenon f {{ kernel = {kernel} }}'
+    assert csdsl.loads(spec, folder=shared / "data" / folder).check().sites > 200
+
+
+@pytest.mark.parametrize(
+    "traces", ["austin_buses/traces.csv.gz", "austin_weeks/train.csv.gz", "sf_cabs/later.csv.gz"]
+)
+def test_real_fleets_lose_hardly_any_fixes(shared, traces):
+    spec = f'sites s = grid("{traces}", spacing: 1 km); sensors v {{ availability = traces("{traces}", snap: 1 km) }}'
+    (health,) = csdsl.loads(spec, folder=shared / "data").check().data
+    assert health.missing < 0.001

@@ -1,0 +1,89 @@
+"""What owners did not agree to show is not shown. All data is made up."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import csdsl
+from csdsl.jobs.layers import Layers
+from csdsl.reports.plan_page import open_atlas
+
+WILLING = [f"d{number}" for number in range(6)]
+OWNERS = pd.DataFrame({"owner": [*WILLING, "zed"], "consent": ["yes"] * 6 + ["no"]})
+CONSENT = 'contract c for cars { only if owner.consent == "yes" }'
+
+
+def fixes():
+    """All pass four squares; d0 also parks in a fifth, and zed in a sixth and on another day."""
+    rows = [(owner, minute, 50 + 0.01 * (minute % 4)) for owner in WILLING for minute in range(20)]
+    rows += [("d0", 20 + minute, 50.1) for minute in range(9)]
+    rows += [("zed", 1000 + minute, 49.9) for minute in range(40)]
+    table = pd.DataFrame(rows, columns=["owner", "time", "lat"]).assign(lon=8.0)
+    return table.assign(time=pd.Timestamp("2026-03-02") + pd.to_timedelta(table.time, "min"))
+
+
+def fleet(gps, terms=CONSENT, sites="grid(gps, spacing: 500 m)", demand="area.count", field="", **tables):
+    tables = {"gps": gps, "copy": gps.copy(), "owners": OWNERS} | tables
+    spec = f"""{"; ".join(f'param {name} = "{name}.csv"' for name in tables)}
+        sites area = {sites}
+        phenomenon f {{ kernel = rbf(length: 700 m, sd: 1); noise = 0.5; mean = 0; {field} }}
+        sensors cars {{ availability = traces(gps, snap: 400 m); owners = owners }}
+        {terms}
+        maximize variance_reduction(f, demand: {demand}); subject to {{ count <= 6 }}"""
+    return csdsl.loads(spec, tables)
+
+
+@pytest.mark.parametrize(
+    "terms", [CONSENT, 'contract c for cars where owner.consent == "yes" { at most 5 probes }']
+)
+@pytest.mark.parametrize("sites", ["grid(gps, spacing: 500 m)", "grid(copy, spacing: 500 m)"])
+def test_the_fixes_of_an_owner_who_said_no_feed_nothing(terms, sites):
+    with_them, without = (
+        fleet(gps, terms, sites).solve() for gps in (fixes(), fixes().query("owner != 'zed'"))
+    )
+    assert (with_them.probes, with_them.value) == (without.probes, without.value)
+
+
+def test_nor_do_their_readings():
+    log = pd.DataFrame({"sensor": ["zed", "d1"], "site": ["area_0_0", "area_0_2"], "value": [3.0, 1.0]})
+    model = fleet(fixes())
+    pd.testing.assert_frame_equal(model.predict(log), model.predict(log[1:]))
+
+
+def test_a_square_that_one_owner_visited_is_on_no_map():
+    model = fleet(fixes())
+    remarks = []
+    assert len(model._workspace.sites) == 5
+    assert open_atlas(model._workspace, remarks).located.tolist() == [0, 1, 2, 3]
+    assert "fewer than 3 owners" in remarks[0]
+
+
+def test_demand_from_traces_is_not_shaded_where_one_owner_went(tmp_path):
+    spots = pd.DataFrame({"id": ["busy", "home"], "lat": [50.0, 50.1], "lon": 8.0})
+    plan = fleet(fixes(), sites="table(spots)", demand="points(gps, bandwidth: 300 m)", spots=spots).solve()
+    compiled, solved, _ = plan._source
+    demand = next(Layers(compiled, solved.plan, 0).of(np.arange(2)))
+    assert np.isnan(demand.values).tolist() == [False, True]
+    plan.save(tmp_path / "plan.html")
+    assert "not shaded where fewer than 3" in (tmp_path / "plan.html").read_text()
+
+
+def test_the_pages_of_erased_owners_go_and_nothing_else_does(tmp_path):
+    def write(spec, owners):
+        (tmp_path / "owners.csv").write_text("\n".join(["owner", *owners]), encoding="utf-8")
+        (tmp_path / spec).write_text(
+            'sensors p { owners = "owners.csv" }; contract c for p { at most 1 probe }'
+        )
+        return csdsl.load(tmp_path / spec).contracts(pages)
+
+    pages = tmp_path / "pages"
+    write("other.cs", ["olga"])
+    write("study.cs", ["kim", "lee", "Zo\u00eb & <Co>"])
+    shutil.copy(pages / "lee.html", pages / "lee-signed.html")
+    (pages / "notes.html").write_text("<title>Your terms: notes</title>")
+    write("study.cs", ["kim"])
+    assert sorted(path.stem for path in pages.iterdir()) == ["kim", "lee-signed", "notes", "olga"]
+    write("study.cs", [])
+    assert not (pages / "kim.html").exists()

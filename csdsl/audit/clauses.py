@@ -98,15 +98,15 @@ class Ledger:
             starts = np.flatnonzero(run_starts(probes.owner[broken]))
             rule, firsts, describe = cite(spec, term.clause), broken[starts], verdict.describe
             messages = [describe] * len(firsts) if isinstance(describe, str) else describe(firsts)
-            listed, runs = numbers[marked[order]], pairwise([*starts.tolist(), len(broken)])
-            for owner, (start, stop), what in zip(
-                terms.owners[probes.owner[firsts]], runs, messages, strict=True
-            ):
-                found.append(rule.breach(owner, [], what))
-                unfilled.append((found[-1].rows, listed[start:stop]))
+            owners = terms.owners[probes.owner[firsts]]
+            breaches = [rule.breach(owner, [], what) for owner, what in zip(owners, messages, strict=True)]
+            unfilled.append((breaches, marked, [*starts.tolist(), len(broken)]))
+            found += breaches
         # The rows go in last, or the garbage collector would walk over millions of them again and again.
-        for rows, row_numbers in unfilled:
-            rows += row_numbers.tolist()
+        for breaches, marked, edges in unfilled:
+            listed = numbers[marked[order]]
+            for breach, (start, stop) in zip(breaches, pairwise(edges), strict=True):
+                breach.rows.extend(listed[start:stop].tolist())
         return found
 
     def _by_line(self, some: Ints) -> Ints:

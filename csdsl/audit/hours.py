@@ -9,12 +9,14 @@ from csdsl.data.terms import Term
 from csdsl.ir.nodes import Hours
 
 
-def permits(term: Term, owners: Ints, local: Floats) -> Bools:
-    """Whether the clause allows these owners a probe at these wall-clock times. The arguments broadcast."""
+def permits(term: Term, owners: Ints, local: Floats, days: Ints) -> Bools:
+    """Whether the clause allows these owners a probe at these wall-clock times, which lie in these days.
+
+    The arguments broadcast.
+    """
     clause = term.clause
     assert isinstance(clause, Hours)
     start, end = term.values["start"][owners], term.values["end"][owners]
-    days = day_of(local)
     clock, weekday = local - days * DAY, (days + FIRST_WEEKDAY) % 7 if len(clause.days) < 7 else 0
     named = np.isin(np.arange(7), clause.days)
     overnight = end < start
@@ -26,7 +28,7 @@ def permits(term: Term, owners: Ints, local: Floats) -> Bools:
 def check_hours(probes: Probes, term: Term) -> Verdict:
     bound, known = probes.bound(term), probes.timed & probes.dated
     return Verdict(
-        bound & known & ~permits(term, probes.owner, probes.local),
+        bound & known & ~permits(term, probes.owner, probes.local, probes.days),
         lambda firsts: [f"probed at {time}, outside the hours allowed" for time in probes.when(firsts)],
         bound & ~known,
         "a time is missing",
@@ -40,6 +42,6 @@ def never_open(terms: list[Term], owners: Ints) -> Bools:
         who = owners[some, None]
         edges = np.hstack([np.nan_to_num(t.values[edge][who]) for t in terms for edge in ("start", "end")])
         moments = np.hstack([edges + day * DAY for day in range(7)])
-        allowed = [permits(t, who, moments) | (~t.binds | t.blank)[who] for t in terms]
+        allowed = [permits(t, who, moments, day_of(moments)) | (~t.binds | t.blank)[who] for t in terms]
         closed[some] = ~np.all(allowed, axis=0).any(axis=1)
     return closed

@@ -24,21 +24,24 @@ def _site_places(workspace: Workspace, sites: Ints) -> Floats:
 
 
 def _inside(term: Term, owners: Ints, places: Floats) -> tuple[Bools, Bools]:
-    """Tell which places lie in their owners' zones, and which lie a degree or so away at least."""
+    """Tell which places lie in their owners' zones, and which lie half a degree away or more."""
     lon, lat = places.T
     centre_lon, centre_lat = np.ascontiguousarray(term.centres().values.T)
     found = np.zeros(len(places), dtype=bool)
     distant = np.zeros_like(found)
-    unsure = ~np.isnan(lon + lat)
+    unsure = np.zeros_like(found)
+    reaches = None if term.area is not None else term.values["radius"] / METRES_PER_DEGREE
     for some in blocks(len(places), 16):
         who = owners[some]
         north = lat[some] - centre_lat[who]
         squares = north**2 + (lon[some] - centre_lon[who]) ** 2
         distant[some] = squares > (NEAR / METRES_PER_DEGREE / 2) ** 2
-        if term.area is None:  # Two bounds on the distance spare most rows the trigonometry.
-            reach = term.values["radius"][who] / METRES_PER_DEGREE
+        if reaches is None:
+            unsure[some] = ~np.isnan(squares)
+        else:  # Two bounds on the distance spare most rows the trigonometry.
+            reach = reaches[who]
             found[some] = squares < 0.99 * reach**2
-            unsure[some] &= ~found[some] & (np.abs(north) < 2 * reach)
+            unsure[some] = ~found[some] & (np.abs(north) < 2 * reach)
     if unsure.any():
         found[unsure] = term.inside(owners[unsure], Coordinates(places[unsure], True))
     return found, distant & ~found
@@ -75,7 +78,9 @@ def _logged(setting: Setting, rows: Ints) -> tuple[Floats, Bools]:
     if lacking.any() and log.site and workspace.spec.sites:
         sites = pick(workspace.sites.index(log.site.names), log.site.codes[rows[lacking]], -1)
         places[lacking] = _site_places(workspace, sites)
-    return places, np.ones(len(rows), dtype=bool) if log.values is None else ~np.isnan(log.values)[rows]
+    if log.values is None or not np.isnan(log.values).any():
+        return places, np.ones(len(rows), dtype=bool)
+    return places, ~np.isnan(log.values)[rows]
 
 
 def check_zone(probes: Probes, term: Term) -> Verdict:
@@ -85,7 +90,8 @@ def check_zone(probes: Probes, term: Term) -> Verdict:
     places, read = _logged(setting, probes.rows[bound])
     inside, distant = _inside(term, owners, places)
     # A receiver with no fix writes 0.
-    unplaced = np.isnan(places[:, 0]) | (((places[:, 0] == 0) | (places[:, 1] == 0)) & distant)
+    unplaced = np.isnan(places[:, 0])
+    unplaced[distant] = (places[distant] == 0).any(axis=1)
     doubted = _implausible(term, owners, places, distant & ~unplaced)
     what = "a position was logged inside the private zone"
     if kind == "fixed":

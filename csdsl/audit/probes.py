@@ -94,6 +94,10 @@ class Probes:
         return self.setting.workspace.clock.local(times)
 
     @cached_property
+    def days(self) -> Ints:
+        return day_of(self.local)
+
+    @cached_property
     def sizes(self) -> Ints:
         """The number of probes of each owner."""
         return np.diff(np.searchsorted(self.owner, np.arange(len(self.setting.terms.owners) + 1)))
@@ -119,17 +123,19 @@ class Probes:
         return np.bincount(self.owner[marks], minlength=len(self.sizes))
 
     def when(self, probes: Ints) -> list[str]:
-        text = self.setting.workspace.clock.text
-        return [text(time) if self.dated else "the plan's one slot" for time in self.times[probes].tolist()]
+        if not self.dated:
+            return ["the plan's one slot"] * len(probes)
+        distinct, which = np.unique(self.times[probes], return_inverse=True)
+        texts = self.setting.workspace.clock.texts(distinct)
+        return [texts[place] for place in which.tolist()]
 
     def periods(self, period: Period | None) -> Ints:
         """A number from 0 for each owner's calendar period. An owner's blank times form one more."""
         if period is None or not len(self):
             return self.owner
         if period not in self._periods:
-            days = day_of(self.local)
-            calendar = np.arange(days.min(), days.max() + 1)
-            days -= calendar[0]
+            calendar = np.arange(self.days.min(), self.days.max() + 1)
+            days = self.days - calendar[0]
             if period == "month":
                 calendar = calendar.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
             calendar = (calendar + FIRST_WEEKDAY) // 7 if period == "week" else calendar
@@ -144,7 +150,8 @@ class Probes:
 
 
 def day_of(local: Floats) -> Ints:
-    return np.floor(local / DAY).astype(np.int64)
+    days = local / DAY
+    return np.floor(days, out=days).astype(np.int64)
 
 
 def in_order(setting: Setting, new: Entries, past: Past | None = None) -> Probes:

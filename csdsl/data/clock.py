@@ -40,7 +40,11 @@ class Clock:
 
     def text(self, time: float) -> str:
         """A Unix time in ISO 8601, with the zone's offset."""
-        return datetime.fromtimestamp(time, ZoneInfo(self.zone or "UTC")).isoformat()
+        return self.texts(np.array([time]))[0]
+
+    def texts(self, times: Floats) -> list[str]:
+        zone = ZoneInfo(self.zone or "UTC")
+        return [datetime.fromtimestamp(time, zone).isoformat() for time in times.tolist()]
 
     def iso(self, slot: int) -> str | None:
         return None if self.starts is None else self.text(self.starts[slot])

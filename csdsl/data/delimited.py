@@ -87,7 +87,9 @@ def _read(data: bytes, name: str, options: Options) -> Sheet:
     if not separator.isascii():
         hint = 'Save the table with another, such as "," or ";".'
         raise error("unsupported", f"the separator of {name} is no ASCII character", hint, Span(name))
-    data = without_comments(data, separator, next(iter(_sample(plain, separator, 1).values()), []), options)
+    if plain is not data:
+        first_row = next(iter(_sample(plain, separator, 1).values()), [])
+        data = without_comments(data, separator, first_row, options)
     sample = _sample(data, separator)
     top = find_header(sample, options, name)
     notes = title_notes(sample, top, options, name)

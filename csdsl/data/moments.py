@@ -56,7 +56,7 @@ def read_moments(table: Table, column: str, blanks: bool = False, strict: bool =
     if clock_columns:
         clocks, rough[:] = _times_of_day(table, *clock_columns)
         seconds = seconds - seconds % DAY * ~absolute + clocks
-    elif strict:
+    elif strict and not absolute.all():
         rough = _without_clock(table, date, ~absolute & (np.floor(seconds / DAY) * DAY == seconds))
     if not blanks:
         table.refuse_blanks(np.isnan(seconds), column)
@@ -64,7 +64,7 @@ def read_moments(table: Table, column: str, blanks: bool = False, strict: bool =
     zone = table.zone
     if "zone" not in table.options and {"utc", "gmt"} & set(words(column)):
         zone = "UTC"
-    if not zone and (absolute & ~np.isnan(seconds)).any():
+    if not zone and local.any() and (absolute & ~np.isnan(seconds)).any():
         hint = 'Name their zone with table(..., zone: "Europe/Paris") or time { zone = ... }.'
         table.refuse(local, column, "has no offset from UTC, while other rows do", hint, "ambiguous")
     if strict and "zone" not in table.options:

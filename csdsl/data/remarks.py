@@ -45,7 +45,7 @@ def without_comments(data: bytes, separator: str, first_row: list[str], options:
 
     `first_row` is the first row without a `#`.
     """
-    if b"#" not in data or not first_row or first_row[0].startswith("#"):
+    if not first_row or first_row[0].startswith("#"):
         return data
 
     def cells(line: bytes) -> list[str]:

@@ -127,10 +127,13 @@ class Highs:
             return
         outcome: Future[None] = Future()
 
+        # Both names, of newer and of older releases, reset this thread's scheduler alone.
+        reset = getattr(self.highs, "resetThreadScheduler", None) or self.highs.resetGlobalScheduler
+
         def solve() -> None:
             try:
                 self.highs.run()
-                self.api.Highs.resetThreadScheduler(False)  # Without this, Windows may hang as a thread ends.
+                reset(False)  # Without this, Windows may hang as a thread ends.
                 outcome.set_result(None)
             except Exception as failure:
                 outcome.set_exception(failure)

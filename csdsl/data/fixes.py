@@ -8,6 +8,7 @@ from csdsl.arrays import Bools, Floats, Ints
 from csdsl.data.geometry import Coordinates
 from csdsl.data.moments import read_times
 from csdsl.data.roster import sensor_column
+from csdsl.data.slips import isolated
 from csdsl.data.table import Table
 from csdsl.diagnostics import counted
 
@@ -15,7 +16,6 @@ _TOP_SPEED = 100.0  # m/s, unless the fleet is often a tenth as fast
 _SHORTEST_JUMP = 1_000.0  # m; a shorter one may be a receiver's ordinary error
 _LONGEST_EXCURSION = 3  # fixes
 _FEWEST_FIXES = 10  # Among fewer, none can be told from the bulk.
-_FAR = 50_000.0  # m
 _LONG = 3_600.0  # s
 
 
@@ -38,7 +38,8 @@ def read_fixes(table: Table, withheld: Bools) -> Fixes:
     located = np.flatnonzero(places.known[rows] & ~impossible)
     positions = places[rows[located]].positions()
     jumps = _jumps(sensors[rows[located]], times[rows[located]], positions)
-    jumps[~jumps] = _alone_in_place(positions[~jumps])
+    if len(positions) >= _FEWEST_FIXES:
+        jumps[~jumps] = isolated(positions[~jumps], _few(len(positions)))
     impossible[located[jumps]] = True
     if impossible.any():
         table.notes.add(
@@ -83,18 +84,6 @@ def _jumps(sensors: Ints, times: Floats, positions: Floats) -> Bools:
     marked[starts[~marked[starts + 1]]] = True
     marked[ends[~marked[ends - 1]]] = True
     return marked
-
-
-def _alone_in_place(positions: Floats) -> Bools:
-    """Mark the few fixes that lie ten times as far from the middle as all others do."""
-    if len(positions) < _FEWEST_FIXES:
-        return np.zeros(len(positions), dtype=bool)
-    middle = np.median(positions[:: 1 + len(positions) // 1000], axis=0)
-    distances = np.sqrt(np.square(positions - middle) @ np.ones(positions.shape[1]))
-    if distances.max() <= _FAR:
-        return np.zeros(len(positions), dtype=bool)
-    bulk = np.partition(distances, -1 - _few(len(distances)))[-1 - _few(len(distances))]
-    return np.asarray(distances > max(_FAR, 10 * bulk))
 
 
 def _alone_in_time(times: Floats) -> Bools:

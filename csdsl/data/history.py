@@ -12,7 +12,7 @@ from csdsl.data.cells import Texts, listing, lookup, parse_numbers, pick, quote
 from csdsl.data.codes import Code, blanked, check_values
 from csdsl.data.columns import fold
 from csdsl.data.limits import check_size
-from csdsl.data.mixtures import check_one_kind, check_repeats
+from csdsl.data.mixtures import check_one_kind, check_one_unit, check_repeats
 from csdsl.data.moments import read_times, time_columns
 from csdsl.data.sheet import Options
 from csdsl.data.sites import Sites
@@ -81,6 +81,7 @@ def _wide(table: Table, sites: Sites) -> History:
     check_size(len(table) * len(sites), table.name, table.span)
     values = np.full((len(table), len(sites)), np.nan)
     values[:, list(columns)] = table.block(list(columns.values()), blanks=True)
+    check_one_unit(table, columns.values())
     used = {*timing, *columns.values(), *sites.declared}
     if not used.issuperset(table.columns):
         check_one_kind(table, used, ~np.isnan(values).all(axis=1))

@@ -14,9 +14,10 @@ def metres_per_unit(table: Header, column: str) -> float:
     """Take the unit from `unit:`, else from a row of units, else from the column's name, else metres."""
     if "unit" in table.options:
         return UNITS[table.options["unit"]].size
-    if stated := table.sheet.units.get(table.place(column)):
-        if unit := _unit_among(words(stated)):
-            return unit.size
+    stated = table.sheet.units.get(table.place(column), "")
+    if unit := _unit_among(words(stated)):
+        return unit.size
+    if words(stated) and table.is_position(column):
         message = f"the unit of the column {quote(column)} of {table.name} is {quote(stated)}"
         hint = 'Name a unit of length with table(..., unit: "m"); also "km", "ft" or "mi".'
         raise error("wrong-unit", message, hint, table.span or Span(table.name))

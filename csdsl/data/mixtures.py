@@ -1,6 +1,7 @@
 """Refusing a table of values in which a column that nothing reads tells different things apart."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -32,8 +33,7 @@ def check_one_kind(table: Table, used: Collection[str | None], has_value: Bools)
         codes, names = table.labels(column, blanks=True)
         if len(names) > _MOST_KINDS:
             continue
-        # Micrograms have several spellings.
-        plain = np.array([likeness(name).replace("\u03bc", "u") for name in names], dtype=object)
+        plain = np.array([_plain(name) for name in names], dtype=object)
         plain[means_blank(names)] = ""
         alike, spelled = pd.factorize(np.append(plain, ""))
         kinds = alike[codes]
@@ -41,6 +41,26 @@ def check_one_kind(table: Table, used: Collection[str | None], has_value: Bools)
         rows = np.flatnonzero(has_value & ((kind == "qualities") | (spelled != "")[kinds]))
         if len(rows) and (odd := rows[kinds[rows] != np.bincount(kinds[rows]).argmax()]).size:
             raise _mixed(table, column, rows, odd[0], f"{table.name} mixes {kind}")
+
+
+def check_one_unit(table: Table, columns: Collection[str]) -> None:
+    """Refuse a site's column that the row of units sets apart from most others."""
+    if not table.sheet.units:
+        return
+    stated = {column: table.sheet.units.get(table.place(column), "") for column in columns}
+    counts = Counter(_plain(unit) for unit in stated.values() if words(unit))
+    for usual, count in counts.most_common(1):
+        for column, unit in stated.items() if 2 * count > counts.total() else ():
+            if words(unit) and _plain(unit) != usual and unit not in table.listed("real"):
+                message = (
+                    f"{table.name} has {quote(column)} in {quote(unit)}, and most sites in {quote(usual)}"
+                )
+                hint = f"Convert it. If the two units are the same, say table(..., real: {quote(unit)})."
+                raise error("ambiguous", message, hint, table.span)
+
+
+def _plain(text: str) -> str:
+    return likeness(text).replace("\u03bc", "u")  # Micrograms have several spellings.
 
 
 def check_repeats(
@@ -66,7 +86,7 @@ def check_repeats(
 
 
 def _unused(table: Table, used: Collection[str | None]) -> Iterator[str]:
-    settled = {*used, *table.filtered_by, *map(table.column, table.listed("ignore"))}
+    settled = {*used, *table.filtered_by, *map(table.column, filter(table.has, table.listed("ignore")))}
     return (column for column in table.columns if column not in settled and table.columns.count(column) == 1)
 
 

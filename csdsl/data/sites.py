@@ -8,7 +8,9 @@ import pandas as pd
 
 from csdsl.arrays import Ints
 from csdsl.data.cells import Labels, Texts, listing, lookup, pick, quote
+from csdsl.data.codes import looks_like_code
 from csdsl.data.geometry import Coordinates, check_comparable, nearest
+from csdsl.data.slips import isolated, misplaced
 from csdsl.data.table import Table
 from csdsl.diagnostics import Span, error, near_miss
 
@@ -31,6 +33,31 @@ def one_row_each(table: Table) -> Table:
         hint = "Give each site one position. For sensors that move, make the sites with `grid`."
         table.refuse(moved, column, "has another position in an earlier row", hint, "duplicate")
     return table.take(chosen)
+
+
+def _refuse_misplaced(table: Table, places: Coordinates) -> None:
+    """A site that a slip has moved far away is like no other, and so would be the first to get a sensor."""
+    rows = np.flatnonzero(places.known)
+    is_isolated = isolated(places[rows].positions(), few=1 + len(rows) // 50)
+    if not is_isolated.any():
+        return
+    strays, bulk = places.values[rows[is_isolated]], places.values[rows[~is_isolated]]
+    is_slip = np.array([all(value == 0 or looks_like_code(value) for value in place) for place in strays])
+    if places.degrees:
+        is_slip |= misplaced(strays, bulk)[0] | (strays == 0).any(axis=1)
+    else:
+        swapped = strays[:, ::-1]
+        is_slip |= ((swapped >= bulk.min(axis=0)) & (swapped <= bulk.max(axis=0))).all(axis=1)
+    for row in rows[is_isolated][is_slip]:
+        if (site := table.ids()[row]) not in table.listed("real"):
+            message = (
+                f"the site {quote(site)}, on {table.where(row)}, lies far from all others, as after a slip"
+            )
+            hint = (
+                "Look for a lost sign, swapped coordinates or a code for no position. "
+                f"If it is there, say table(..., real: {quote(site)})."
+            )
+            raise error("bad-coordinates", message, hint, table.at(row))
 
 
 class Sites:
@@ -92,6 +119,7 @@ class Sites:
         first = next(iter(found.values()))
         for table, other in found.items():
             check_comparable(first, other, "the `sites` declarations", table.span)
+            _refuse_misplaced(table, other)
         parts = [
             found[table].values if table in found else np.full((len(table), 2), np.nan)
             for table in self.tables.values()

@@ -50,3 +50,15 @@ def misplaced(places: Floats, landmarks: Floats, among_them: bool = False) -> tu
     distances = distances_to(landmarks, places, 1 + among_them)
     nearest_without_slip = np.fmin.reduce([distances_to(landmarks, other) for other in unslipped(places)])
     return (distances > NEAR) & (nearest_without_slip < np.minimum(NEAR, distances / 10)), distances > FAR
+
+
+def isolated(positions: Floats, few: int) -> Bools:
+    """Mark the `few` or fewer positions, in metres, that lie ten times as far from the middle as all others."""
+    if len(positions) <= 2 * few + 1:
+        return np.zeros(len(positions), dtype=bool)
+    middle = np.median(positions[:: 1 + len(positions) // 1000], axis=0)
+    distances = np.sqrt(np.square(positions - middle) @ np.ones(positions.shape[1]))
+    if distances.max() <= NEAR / 2:
+        return np.zeros(len(positions), dtype=bool)
+    bulk = np.partition(distances, -1 - few)[-1 - few]
+    return np.asarray(distances > max(NEAR / 2, 10 * bulk))

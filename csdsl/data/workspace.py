@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from csdsl.data.joins import Joined, listed
 from csdsl.data.logs import Log
 from csdsl.data.network import Network, graph_edges, read_network
 from csdsl.data.roster import Roster, read_roster, table_of
-from csdsl.data.sheet import from_frame, is_graph
+from csdsl.data.sheet import Options, from_frame, is_graph
 from csdsl.data.sites import Sites, one_row_each
 from csdsl.data.store import Store, identity, options_of, structure
 from csdsl.data.table import Table
@@ -24,6 +25,7 @@ from csdsl.data.terms import Terms, read_terms
 from csdsl.diagnostics import CsdslError, Span, error
 from csdsl.ir.nodes import Call, Column, Expr, Pool, Spec
 
+_MEANINGS = ("missing", "real", "ignore")  # the arguments of `table` that hold for all files of one kind
 _LANDMARKS = 20_000  # from each table
 
 
@@ -166,17 +168,28 @@ class Workspace(Store):
 
     # Other readers
 
-    def history(self, source: object, name: str = "the history") -> history.History:
+    def history(self, source: object, name: str = "the history", like: Expr | None = None) -> history.History:
+        """A source that is handed to a command takes its codes and its step from the table that it is `like`."""
+
         def read() -> history.History:
             if isinstance(source, Expr):
                 self._expect_history(source)
             given, called, span = self._source(source, name)
             labelled = isinstance(source, Call) and "columns" in source.arguments
             if not labelled and (array := matrix.as_array(given, called, span)) is not None:
-                return history.from_array(array, self.sites, called, span, options_of(source))
-            return history.from_table(self.open(source, name).filled(), self.sites)
+                options = {**self._inherited(like, _MEANINGS), **options_of(source)}
+                return history.from_array(array, self.sites, called, span, options)
+            table = self.open(source, name).filled()
+            inherited = self._inherited(
+                like, (*_MEANINGS, "every") if like and table.find("time") else _MEANINGS
+            )
+            return history.from_table(replace(table, options={**inherited, **table.options}), self.sites)
 
         return self._for("history", source, read) if isinstance(source, Expr) else read()
+
+    def _inherited(self, like: Expr | None, names: tuple[str, ...]) -> Options:
+        options = options_of(self.root(like)) if like else {}
+        return {name: options[name] for name in names if name in options}
 
     def matrix(self, source: Expr, checked: bool = True) -> Floats:
         """(sites, sites), and finite if `checked`. It may be the user's own array: never write to it."""
@@ -207,12 +220,13 @@ class Workspace(Store):
                 logs += [log] if len(log) and (log.sensor or log.owner) else []
         return logs
 
-    def log(self, source: object, name: str = "the log") -> Log:
+    def log(self, source: object, name: str = "the log", like: Expr | None = None) -> Log:
         """A log or a plan. It keeps private positions for the audit; `Log.sites` does not use them."""
 
         def read() -> Log:
             root = self.root(source) if isinstance(source, Expr) else source
             table = self._unguarded.open(source, name)
+            table = replace(table, options={**self._inherited(like, _MEANINGS), **table.options})
             origin = (identity(self._source(root)[0]), table.sheet.part)
             return Log(table, origin, partial(privacy.private_readings, self))
 

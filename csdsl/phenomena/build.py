@@ -77,8 +77,10 @@ def build_similarity(workspace: Workspace, kernel: Expr) -> Covariance:
     return Kernels(workspace, None).build(kernel, {(id(call), "sd"): 1.0 for call in calls(kernel)})
 
 
-def read_snapshots(workspace: Workspace, source: object, name: str = "the history") -> Snapshots:
-    snapshots = Snapshots.of(workspace.history(source, name), workspace.clock)
+def read_snapshots(
+    workspace: Workspace, source: object, name: str = "the history", like: Expr | None = None
+) -> Snapshots:
+    snapshots = Snapshots.of(workspace.history(source, name, like), workspace.clock)
     if not len(snapshots):
         span = source.span if isinstance(source, Expr) else None
         raise error(

@@ -57,13 +57,14 @@ def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
 
 def _all_readings(workspace: Workspace, field: Field, source: object) -> Readings:
     """A reading that is both in the log and among the phenomenon's own counts once."""
-    own = workspace.spec.phenomena[field.name].readings
+    phenomenon = workspace.spec.phenomena[field.name]
+    own = phenomenon.readings
     if source is None and own is None:
         hint = "Name a log of readings, or give the phenomenon `readings`."
         raise error("missing", f"there are no readings of `{field.name}` to estimate from", hint)
     readings, name = field.readings, f"the `readings` of `{field.name}`"
     if source is not None:
-        log = workspace.log(source, "the readings")
+        log = workspace.log(source, "the readings", like=own or next(iter(phenomenon.histories), None))
         noise = None if field.noise is None else field.noise[0]
         readings += read_readings(workspace, log, noise, field.process.expectation).without(readings)
         name = log.table.name if log.values is None else name
@@ -74,7 +75,9 @@ def _all_readings(workspace: Workspace, field: Field, source: object) -> Reading
 
 def unseen(workspace: Workspace, field: Field, source: object) -> Replay:
     """The test history `source`, ready to score any number of plans with `Replay.error`."""
-    snapshots, clock = read_snapshots(workspace, source, "the test history"), workspace.clock
+    clock = workspace.clock
+    like = next(iter(workspace.spec.phenomena[field.name].histories), None)
+    snapshots = read_snapshots(workspace, source, "the test history", like)
     if field.learner:
         snapshots = _not_learned_from(workspace, snapshots, field.learner.history)
     replay = Replay(field.prior, _mean(workspace, field), snapshots, clock)

@@ -20,7 +20,7 @@ from csdsl.cli.starter import bundled
 CHECKS = {
     *("check_values", "check_one_kind", "check_repeats", "may_be_unaligned", "snapshot_times"),
     *("require_shared_times", "closed_sensors", "check_lengths", "one_row_each", "_refuse_lookalikes"),
-    *("_jumps", "_alone_in_place", "_alone_in_time", "_zone_doubts", "unwilling", "require_sound_contracts"),
+    *("_jumps", "isolated", "_alone_in_time", "_zone_doubts", "unwilling", "require_sound_contracts"),
 }
 SNAPSHOTS = """param past = "past.npy"; param spots = "spots.csv"; sites s = table(spots)
 phenomenon f { history = past; kernel = empirical(); noise = 0.3 }

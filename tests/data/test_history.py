@@ -9,6 +9,7 @@ import pytest
 from csdsl.data.stations import require_shared_times
 from csdsl.phenomena.build import build_field
 from tests.data.building import LINE, SITES, refused
+from tests.solving.build import model
 
 TIMES = pd.date_range("2026-02-01", periods=48, freq="6h")
 VALUES = np.random.default_rng(5).normal(60, 4, (48, 3)).round(1)
@@ -217,3 +218,22 @@ def test_a_code_among_readings(build, code):
 def test_readings_of_two_quantities_are_refused(build):
     with refused("ambiguous", "parameter"):
         readings(build, "site,value,parameter\na,58,no2\nb,61,o3\n")
+
+
+def test_a_test_history_and_new_readings_take_the_historys_codes():
+    body = """phenomenon f { history = table(past, missing: -1, every: 12 h); kernel = empirical() }
+        sensors s { availability = fixed(area) }; maximize variance_reduction(f); subject to { count <= 1 }"""
+    spec = model(body, spots={"id": list("abc")}, past=WIDE[:32])
+    plan, later = spec.solve(), WIDE[32:].mask(WIDE[32:] > 64)
+    assert (
+        spec.evaluate(plan, later.fillna(-1)).error == spec.evaluate(plan, later.resample("12h").mean()).error
+    )
+    log = pd.DataFrame({"site": ["a", "b"], "value": [55, -1]})
+    pd.testing.assert_frame_equal(spec.predict(log), spec.predict(log[:1]))
+
+
+def test_a_site_in_another_unit_by_the_row_of_units(read):
+    header, rows = WIDE.to_csv().split("\n", 1)
+    assert_clean(read(f"{header}\n,ppb,ppb,ppb\n{rows}"))
+    with refused("ambiguous", '"c" in "ppm"'):
+        read(f"{header}\n,ppb,ppb,ppm\n{rows}")

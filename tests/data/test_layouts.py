@@ -152,3 +152,19 @@ def test_a_region_split_at_the_date_line_is_one_region(build):
 def test_where_goes_by_meaning(build, condition, kept):
     table = "id,built,kind,open\na,28/02/2026,loop,Y\nb,19/05/2026,Loop,no\nc,01/06/2026,radar,TRUE\n"
     assert "".join(build(f'sites s = table("s.csv") where {condition}', s=table).sites.ids) == kept
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "slips"),
+    [
+        ("id,lat,lon", [f"{k},41.{k},-87.{k}" for k in range(6)], ["41.3,87.3", "-87.3,41.3", "0,-87.3"]),
+        ("id,x,y", [f"{k},50{k}000,460{k}000" for k in range(6)], ["0,0", "-999,-999", "4603000,503000"]),
+    ],
+)
+def test_a_site_that_a_slip_has_moved_is_refused(build, header, rows, slips):
+    for slip in slips:
+        text = "\n".join([header, *rows, f"odd,{slip}"])
+        with refused("bad-coordinates", '"odd"', "line 8"):
+            sites(build, text)
+        assert "odd" in sites(build, text, 'real: "odd"')
+    assert "remote" in sites(build, "\n".join([header, *rows, "remote,21.3,-157.8"]))

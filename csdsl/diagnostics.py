@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 _POINT = re.compile(r"\bpoint\s*\((?:[^()]|\([^()]*\))*\)?")
@@ -21,6 +22,7 @@ def redact(source: str) -> str:
     return _POINT.sub(lambda match: re.sub(r"\d", "*", match[0]), source)
 
 
+@lru_cache(maxsize=1024)  # An audit may say the same amount for each of thousands of owners.
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
 

@@ -56,10 +56,10 @@ def _calendar(probes: Probes, term: Term, limit: Floats, period: Period | None) 
 def _sliding(probes: Probes, term: Term, limit: Floats, window: Floats) -> Verdict:
     """A window is overfull just when some limit + 1 probes in a row span less than its length."""
     count, places = len(probes), np.arange(len(probes))
-    last = places + probes.spread(
-        np.where(term.binds & ~term.blank, np.minimum(limit, count), count).astype(int)
-    )
-    spans = probes.times.take(last, mode="clip") - probes.times
+    last = probes.spread(np.where(term.binds & ~term.blank, np.minimum(limit, count), count).astype(int))
+    last += places
+    spans = probes.times.take(last, mode="clip")
+    spans -= probes.times
     crowded = (spans < probes.spread(window - _RESOLUTION)) & (last < probes.spread(np.cumsum(probes.sizes)))
     broken = np.maximum.accumulate(np.where(crowded, last, -1)) >= places if crowded.any() else crowded
 

@@ -1,20 +1,26 @@
 """What an audit finds. These records are also the JSON of `csdsl validate`."""
 
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
-from pydantic import Field, SkipValidation
+from pydantic import Field
 
 from csdsl.results import Record
 
 
-class Breach(Record):
+# There may be tens of thousands, and a pydantic record would take the garbage collector twice as long.
+@dataclass(frozen=True, slots=True)
+class Breach:
     """All the rows in which one owner's probes break one clause. `owner` is None when no one owner is meant."""
 
     owner: str | None
     clause: str
     line: int | None
-    rows: SkipValidation[list[int]]  # There may be millions.
+    rows: list[int]
     message: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 class Unchecked(Record):

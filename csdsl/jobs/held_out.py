@@ -49,7 +49,8 @@ def validated(compiled: Compiled, method: Method) -> float | None:
 
     if (share := field.testable_share(demand)) < _LEAST_TESTABLE:
         compiled.workspace.notes.add(
-            f"Nothing is validated: the later history has values for only {share:.0%} of what the goal weighs."
+            f"Nothing is validated: the later history has values for only {share:.0%} of what the goal weighs. "
+            "Leave the other sites out to validate on the stations alone."
         )
         return None
     return field.validated(replan, demand.ravel())

@@ -31,7 +31,7 @@ def with_target(
     audit: Audit, span: Span, locate: Callable[[], tuple[Compiled, Plan]], options: Options
 ) -> Audit:
     """Add the target, written at `span`, to the audit of a plan. Its value comes from the compiled model."""
-    place = {"clause": " ".join(span.text.split()), "line": span.line}
+    clause = " ".join(span.text.split())
     try:
         compiled, plan = locate()
     except CsdslError as failure:
@@ -43,8 +43,8 @@ def with_target(
             return audit
         if reached is False:
             message = f"{worth}, which misses the target (line {span.line})"
-            breach = Breach.model_validate(place | {"owner": None, "rows": [], "message": message})
+            breach = Breach(owner=None, clause=clause, line=span.line, rows=[], message=message)
             return audit.model_copy(update={"breaches": [*audit.breaches, breach]})
         why = f"{worth}, too near the target for sampling to tell"
-    unchecked = Unchecked.model_validate(place | {"message": f"{why} (line {span.line})"})
+    unchecked = Unchecked(clause=clause, line=span.line, message=f"{why} (line {span.line})")
     return audit.model_copy(update={"unchecked": [*audit.unchecked, unchecked]})

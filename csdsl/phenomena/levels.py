@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from scipy.special import expit
 
 from csdsl.arrays import Floats, Ints
 from csdsl.phenomena.algebra import Combination, independent
@@ -95,6 +94,7 @@ def _fitted_kernel(means: Floats, stations: Ints, positions: Floats | None) -> C
         return independent(np.full(len(means), means[stations].var(ddof=1)))
     from scipy.optimize import minimize
     from scipy.spatial.distance import cdist
+    from scipy.special import expit
 
     sample = sample_sites(stations, positions)
     z = means[sample] - means[sample].mean()

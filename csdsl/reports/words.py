@@ -59,7 +59,7 @@ def gaps(data: DataHealth) -> str:
     share = f"{data.missing:.1%}" if data.missing >= 0.001 else "under 0.1%" if data.missing else "none"
     parts = [f"{share} {lacking}"]
     if data.longest_gap and data.step and data.longest_gap > 1.5 * data.step:
-        parts.append(f"the longest stretch with no data is {duration(data.longest_gap)}")
+        parts.append(f"the longest time between rows is {duration(data.longest_gap)}")
     return "; ".join(parts)
 
 

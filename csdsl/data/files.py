@@ -38,6 +38,9 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, Ru
 
 
 def missing_file(path: str, problem: OSError | ValueError, span: Span | None) -> CsdslError:
+    if "*" in path and not os.path.lexists(path):
+        hint = "In a spec, `*` stands for any part of one name, and a path is relative to the spec's folder."
+        return error("missing-file", f"no file matches {path}", hint, span)
     folder = os.path.dirname(path) or "."
     readable = os.path.isdir(folder) and os.access(folder, os.R_OK)
     close = near_miss(Path(path).name, set(os.listdir(folder)) - {Path(path).name}) if readable else None

@@ -76,9 +76,9 @@ class Store:
         self._histories: set[Hashable] = set()
         for phenomenon in spec.phenomena.values():
             if phenomenon.history:
-                self._expect_history(phenomenon.history)
+                self.expect_history(phenomenon.history)
 
-    def _expect_history(self, expr: Expr) -> None:
+    def expect_history(self, expr: Expr) -> None:
         """Let the tables in this expression take `every`."""
         self._histories |= {structure(self.root(part)) for part in walk(expr) if part.type is Type.TABLE}
 

@@ -33,7 +33,7 @@ def read_table(source: object, name: str = "the table") -> Table:
     """A path or a data frame, without a spec."""
     store = Store(Spec(file=""))
     if isinstance(source, Expr):
-        store._expect_history(source)
+        store.expect_history(source)
     return store.open(source, name)
 
 
@@ -173,7 +173,7 @@ class Workspace(Store):
 
         def read() -> history.History:
             if isinstance(source, Expr):
-                self._expect_history(source)
+                self.expect_history(source)
             given, called, span = self._source(source, name)
             labelled = isinstance(source, Call) and "columns" in source.arguments
             if not labelled and (array := matrix.as_array(given, called, span)) is not None:

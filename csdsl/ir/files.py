@@ -80,11 +80,10 @@ class Files:
         if "*" not in pattern or os.path.exists(pattern):
             return [path]
         found = files_matching(pattern)
-        if not found:
-            hint = "`*` stands for any part of one name. A path in a spec is relative to the spec's folder."
-            raise error("missing-file", f"no file matches {pattern}", hint, path.span)
         limits.TABLE_FILES.check(len(found), path.span)
         self.patterns.append(pattern)
+        if not found:
+            return [path]  # Like any missing file, it is refused only when its table is read.
         del self.sources[pattern]
         self.sources |= dict.fromkeys(found)
         return [path.model_copy(update={"value": file}) for file in found]

@@ -90,7 +90,7 @@ def test_each_file_may_be_one_sensor(build):
     ).roster("p")
     assert roster.sensors[roster.sensor_of].tolist() == ["cab07", "cab8", "cab8"]
     with refused("missing-file", "no file matches"):
-        build('sites s = table("none*.csv")')
+        len(build('sites s = table("none*.csv")').sites)
 
 
 @pytest.mark.parametrize(("length", "arguments"), [(3281, 'unit: "ft"'), (1, 'unit: "km"')])

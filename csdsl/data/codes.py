@@ -151,9 +151,8 @@ def numbers_in(options: Options, name: str) -> list[float]:
     """Return the numbers among the values of `missing:` or `real:`, also those written in quotes."""
     given = options.get(name, ())
     texts = np.array([value for value in given if isinstance(value, str)], dtype=object)
-    numbers = [value for value in given if isinstance(value, float)] + parse_numbers(texts, None, ".")[
-        0
-    ].tolist()
+    quoted = parse_numbers(texts, None, ".")[0].tolist()
+    numbers = [value for value in given if isinstance(value, float)] + quoted
     return [number for number in numbers if not np.isnan(number)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.objectives.posterior import FEW, Posterior
-from csdsl.objectives.rows import DenseRows
+from csdsl.objectives.rows import CorrectedRows, DenseRows
 from csdsl.objectives.sight import Sight
 
 _GUESSES, _BEYOND_CACHE = 2, 4_000
@@ -66,6 +66,8 @@ class HastyPosterior(Posterior):
     def _look_ahead(self, landed: Ints) -> None:
         """A row of K D K costs a pass over the whole matrix, so the likely next picks share that pass."""
         echo, columns = self.sight.steering.echo, self.sight.columns[:, 0]
+        while isinstance(echo, CorrectedRows):  # Known readings only add a low rank to the costly rows.
+            echo = echo.base
         assert isinstance(echo, DenseRows)
         if self._averages is None or echo.places[columns[landed[0]]] >= 0:
             return

@@ -10,7 +10,7 @@ from csdsl.arrays import Floats, Ints
 from csdsl.objectives import local
 from csdsl.objectives.rows import CorrectedRows, DenseRows, KroneckerRows, LaggedRows, Rows
 from csdsl.objectives.triangle import Triangle
-from csdsl.phenomena.algebra import LARGEST, settled
+from csdsl.phenomena.algebra import LARGEST, NearlyStationary, settled
 from csdsl.phenomena.covariance import Conditioned, Covariance, Dense, Kronecker, LowRank
 from csdsl.phenomena.stationary import Stationary
 
@@ -52,7 +52,10 @@ def tabled(covariance: Covariance) -> Covariance:
 
 def is_local(covariance: Covariance) -> bool:
     """Whether the search merges close sites and cuts the kernel off."""
-    return isinstance(spatial(covariance), Stationary) and spatial(covariance).size > DENSE_SITES
+    return (
+        isinstance(spatial(covariance), Stationary | NearlyStationary)
+        and spatial(covariance).size > DENSE_SITES
+    )
 
 
 def horizon(covariance: Covariance, slot: int | None, precise: bool) -> slice:
@@ -113,6 +116,9 @@ class Steerer:
 def _steering(covariance: Covariance, demand: Floats | None, dtype: DTypeLike, confirmed: bool) -> Steering:
     prior: Rows
     echo: Rows | None
+    if isinstance(covariance, NearlyStationary) and is_local(covariance):
+        base = _steering(covariance.base, demand, dtype, confirmed)
+        return _conditioned(base, covariance.factor, covariance.signs)
     if isinstance(covariance, Stationary) and is_local(covariance):
         merged = local.merge(covariance, demand)
         if merged.covariance.size > local.MERGED_SITES:
@@ -161,20 +167,25 @@ def _low_rank_echo(inner: Floats, factor: Floats, own: Floats, prior: DenseRows,
     return inner[:, points].T @ factor + prior.take(points) * own
 
 
-def _conditioned(base: Steering, removed: Floats) -> Steering:
-    """With K' = K - V'V and W = V D K - (V D V') V / 2, K' D K' = K D K - V'W - W'V."""
+def _conditioned(base: Steering, removed: Floats, signs: Floats | None = None) -> Steering:
+    """V is `removed` (rank, points), and U is V with each row times its sign, which by default is 1.
+
+    With K' = K - V'U and W = U D K - (U D U') V / 2, K' D K' = K D K - V'W - W'V.
+    """
     removed = removed[:, base.points]
     strengths = np.abs(removed).max(axis=1)
-    removed = removed[strengths > 1e-7 * strengths.max(initial=0)]
-    if not len(removed):
+    is_felt = strengths > 1e-7 * strengths.max(initial=0)
+    if not is_felt.any():
         return base
-    prior = CorrectedRows(base.prior, removed.T, removed.T)
+    removed = removed[is_felt]
+    signed = removed if signs is None else removed * signs[is_felt, None]
+    prior = CorrectedRows(base.prior, removed.T, signed.T)
     if base.echo is None or base.demand is None:
         return replace(base, prior=prior)
     targets = np.flatnonzero(base.demand)
-    weighted = removed[:, targets] * base.demand[targets]
+    weighted = signed[:, targets] * base.demand[targets]
     weighted[np.abs(weighted) < 1e-6 * np.abs(weighted).max(initial=0)] = 0
     crossed = base.prior.mix(np.broadcast_to(targets, weighted.shape), weighted)
-    crossed = crossed - (weighted @ removed[:, targets].T) @ removed / 2
+    crossed = crossed - (weighted @ signed[:, targets].T) @ removed / 2
     left, right = np.vstack([removed, crossed]).T, np.vstack([crossed, removed]).T
     return replace(base, prior=prior, echo=CorrectedRows(base.echo, left, right))

@@ -44,6 +44,19 @@ class Combination(Covariance):
         return super().times(vectors)
 
 
+class NearlyStationary(Combination):
+    """A sum that is close to base - factor' diag(signs) factor, in which form a large map can be searched.
+
+    `factor` is (rank, size), and each of the `signs` is 1 or -1.
+    """
+
+    def __init__(
+        self, left: Covariance, right: Covariance, base: Stationary, factor: Floats, signs: Floats
+    ) -> None:
+        super().__init__(np.add, left, right)
+        self.base, self.factor, self.signs = base, factor, signs
+
+
 class Scaled(Covariance):
     def __init__(self, factor: float, inner: Covariance) -> None:
         self.factor, self.inner, self.size, self.proof = factor, inner, inner.size, inner.proof
@@ -88,7 +101,7 @@ def add(left: Covariance, right: Covariance) -> Covariance:
         return LowRank(np.vstack([left.factor, right.factor]), left.nugget + right.nugget)
     if isinstance(left, Stationary) and _is_diagonal(right):
         return Stationary(left.positions, left.profile, left.nugget + right.diagonal(), left.proof)
-    if isinstance(left, Stationary) and isinstance(right, Stationary) and _same_places(left, right):
+    if isinstance(left, Stationary) and isinstance(right, Stationary) and same_places(left, right):
         profile = Joined(np.add, left.profile, right.profile)
         return Stationary(left.positions, profile, left.nugget + right.nugget)
     total = settled(Combination(np.add, left, right))
@@ -101,7 +114,7 @@ def multiply(left: Covariance, right: Covariance) -> Covariance:
     variances = left.diagonal() * right.diagonal()
     if _is_diagonal(left) or _is_diagonal(right):
         return independent(variances)
-    if isinstance(left, Stationary) and isinstance(right, Stationary) and _same_places(left, right):
+    if isinstance(left, Stationary) and isinstance(right, Stationary) and same_places(left, right):
         profile = Joined(np.multiply, left.profile, right.profile)
         nugget = left.nugget * right.diagonal() + right.nugget * (left.diagonal() - left.nugget)
         return Stationary(left.positions, profile, nugget)
@@ -119,7 +132,7 @@ def _is_diagonal(covariance: Covariance) -> bool:
     return isinstance(covariance, LowRank) and not len(covariance.factor)
 
 
-def _same_places(left: Stationary, right: Stationary) -> bool:
+def same_places(left: Stationary, right: Stationary) -> bool:
     """Up to the rounding that centring them again brings."""
     if left.positions.shape != right.positions.shape:
         return False

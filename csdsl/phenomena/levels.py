@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from csdsl.arrays import Floats, Ints
-from csdsl.phenomena.algebra import Combination, independent
+from csdsl.phenomena.algebra import Combination, NearlyStationary, add, independent, same_places, settled
 from csdsl.phenomena.covariance import Conditioned, Covariance, LowRank
 from csdsl.phenomena.gaps import site_means
 from csdsl.phenomena.likelihood import sample_sites
@@ -21,7 +21,7 @@ from csdsl.phenomena.profiles import Matern
 from csdsl.phenomena.stationary import Stationary
 
 _SWEEPS = 50
-_SETTLED = 1e-6  # of the values' standard deviation
+_SETTLED = 1e-6  # of the range of the snapshots' effects
 _FEWEST_STATIONS = 5  # Fewer show nothing of how means vary with distance.
 _MOST_ENTRIES = 20_000_000  # stations times sites; past it, a sample of the stations is kriged from
 # The search for the length, as a share of the stations' extent, and for the log-odds of the nugget's share.
@@ -59,6 +59,23 @@ def station_means(values: Floats) -> Floats:
 class Kriged(NamedTuple):
     means: Floats  # of every site; a station keeps its own
     errors: Covariance  # of those means, which is 0 at the stations
+    kernel: Covariance  # Away from the stations, errors = kernel - factor' diag(signs) factor.
+    factor: Floats
+    signs: Floats
+
+    def added_to(self, departures: Covariance) -> Covariance:
+        """Return the covariance of the `departures` from each site's mean, plus that of the means' errors."""
+        if not self.errors.diagonal().any():
+            return departures
+        if not isinstance(departures, Stationary):
+            return add(departures, self.errors)
+        kernel, factor, signs = self.kernel, self.factor, self.signs
+        if isinstance(kernel, Stationary) and not same_places(departures, kernel):
+            # No one distance serves both, as along a network, so a search takes the errors as independent.
+            kernel, factor, signs = independent(self.errors.diagonal()), factor[:0], signs[:0]
+        base = add(departures, kernel)
+        assert isinstance(base, Stationary)
+        return settled(NearlyStationary(departures, self.errors, base, factor, signs))
 
 
 def krige_means(means: Floats, stations: Ints, positions: Floats | None) -> Kriged:
@@ -70,21 +87,23 @@ def krige_means(means: Floats, stations: Ints, positions: Floats | None) -> Krig
     used = np.sort(np.random.default_rng(0).permutation(stations)[:most])
     z = means[used]
     if len(used) < 2 or not np.ptp(z):
-        return Kriged(np.where(is_new, z.mean(), means), independent(np.zeros(size)))
+        nothing = independent(np.zeros(size))
+        return Kriged(np.where(is_new, z.mean(), means), nothing, nothing, np.zeros((0, size)), np.zeros(0))
     kernel = _fitted_kernel(means, used, positions)
     # With L L' = C among the stations, c a site's covariances with them, v = L^-1 c and u = L^-1 1:
     # the mean is m + v' L^-1 (z - m), for m = u' L^-1 z / u'u, and the error's covariance is
     # C - v'v + (1 - u'v)' (1 - u'v) / u'u.
     links = kernel.rows(used)
-    factor = np.linalg.cholesky(links[:, used])
-    v = solve_triangular(factor, links, lower=True)
-    u = solve_triangular(factor, np.ones(len(used)), lower=True)
-    whitened = solve_triangular(factor, z, lower=True)
+    root = np.linalg.cholesky(links[:, used])
+    v = solve_triangular(root, links, lower=True)
+    u = solve_triangular(root, np.ones(len(used)), lower=True)
+    whitened = solve_triangular(root, z, lower=True)
     constant = u @ whitened / (u @ u)
     kriged = constant + (whitened - constant * u) @ v
-    unknown_constant = LowRank((1 - u @ v)[None] / np.sqrt(u @ u), np.zeros(size))
-    errors = Combination(np.add, Conditioned(kernel, v), unknown_constant)
-    return Kriged(np.where(is_new, kriged, means), _Masked(errors, is_new))
+    factor = np.vstack([v, (1 - u @ v) / np.sqrt(u @ u)])
+    errors = Combination(np.add, Conditioned(kernel, factor[:-1]), LowRank(factor[-1:], np.zeros(size)))
+    signs = np.append(np.ones(len(used)), -1)
+    return Kriged(np.where(is_new, kriged, means), _Masked(errors, is_new), kernel, factor, signs)
 
 
 def _fitted_kernel(means: Floats, stations: Ints, positions: Floats | None) -> Covariance:
@@ -107,9 +126,8 @@ def _fitted_kernel(means: Floats, stations: Ints, positions: Floats | None) -> C
         weights = cho_solve(factor, np.ones(len(z)))
         residuals = z - weights @ z / weights.sum()
         sill = residuals @ cho_solve(factor, residuals) / (len(z) - 1) + 1e-300
-        return (len(z) - 1) * np.log(sill) + 2 * np.log(factor[0].diagonal()).sum() + np.log(
-            weights.sum()
-        ), sill
+        log_determinant = 2 * np.log(factor[0].diagonal()).sum()
+        return (len(z) - 1) * np.log(sill) + log_determinant + np.log(weights.sum()), sill
 
     def cost(point: Floats) -> float:
         return cost_and_sill(point)[0]

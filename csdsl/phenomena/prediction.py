@@ -22,7 +22,7 @@ def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
     """
     mean, clock, ids = _mean(workspace, field), workspace.clock, workspace.sites.ids
     readings = _all_readings(workspace, field, source)
-    evidence = field.process.evidence(readings, for_search=False)
+    evidence = field.process.evidence(readings)
     readings, prior, joint = readings[evidence.rows], evidence.prior, evidence.joint
     times, targets = readings.times, clock.starts
     if clock.starts is not None:

@@ -11,7 +11,7 @@ from csdsl.arrays import Floats, Ints
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Call, Expr, Phenomenon
-from csdsl.phenomena.algebra import LARGEST, add, independent, reserve
+from csdsl.phenomena.algebra import independent, reserve
 from csdsl.phenomena.covariance import NOISE_FLOOR, Covariance, Dense, Kronecker, LowRank
 from csdsl.phenomena.fitting import fit_values, spell
 from csdsl.phenomena.kernels import (
@@ -28,7 +28,6 @@ from csdsl.phenomena.learner import FusedLearner, Learner
 from csdsl.phenomena.persistence import fit_lengths
 from csdsl.phenomena.readings import Expectation, Readings
 from csdsl.phenomena.snapshots import Mean
-from csdsl.phenomena.stationary import Stationary
 
 # Readings less correlated than this with the first slot are let go; past _MANY readings, the second holds.
 _NEGLIGIBLE, _SLIGHT, _MANY = 1e-7, 1e-3, 3_000
@@ -83,21 +82,7 @@ class Process:
     def _spatial(self) -> Covariance:
         """The covariance of the departures from each site's mean, plus that of the means that were kriged."""
         kriged = self._learner.kriged if self._learner else None
-        if kriged is None or not kriged.errors.diagonal().any():
-            return self._departures
-        return add(self._departures, kriged.errors)
-
-    @cached_property
-    def _spatial_for_search(self) -> Covariance:
-        """On a large map, a search needs a kernel of distance alone."""
-        is_large = self.site_count > LARGEST and isinstance(self._departures, Stationary)
-        if not is_large or self._spatial is self._departures:
-            return self._spatial
-        self._notes.add(
-            f"With over {LARGEST:,} sites, a plan's value is about the departures from each site's mean. "
-            "`predict` also counts the doubt in the means of sites that have no history."
-        )
-        return self._departures
+        return kriged.added_to(self._departures) if kriged else self._departures
 
     @property
     def mean(self) -> Mean | None:
@@ -144,13 +129,12 @@ class Process:
             return float(np.exp(-self.clock.step / parts[0].number("length")))
         return None
 
-    def evidence(self, readings: Readings, for_search: bool = True) -> Evidence:
+    def evidence(self, readings: Readings) -> Evidence:
         """A reading inside a slot is of that slot. An earlier one keeps its true time, except under lags."""
         clock, count = self.clock, self.site_count
         if clock.starts is None:
-            spatial = self._spatial_for_search if for_search else self._spatial
             rows = self._latest(readings)
-            return Evidence(spatial, spatial, readings.sites[rows], rows)
+            return Evidence(self._spatial, self._spatial, readings.sites[rows], rows)
         slots = clock.slot(readings.times)
         if self._lags:
             rows = np.flatnonzero(slots >= -max(clock.slots, _FEWEST_LAGS))
@@ -167,9 +151,8 @@ class Process:
             reserve(len(times) ** 2, "the readings' times", "Give fewer, or round their times.", self.span)
             matrix = _correlation(self.temporal, np.append(times, clock.starts)).dense()
             matrix = matrix / matrix[0, 0]
-            spatial = self._spatial_for_search if for_search else self._spatial
-            joint = Kronecker(matrix, spatial)
-            prior = Kronecker(matrix[len(times) :, len(times) :], spatial)
+            joint = Kronecker(matrix, self._spatial)
+            prior = Kronecker(matrix[len(times) :, len(times) :], self._spatial)
         if old := len(readings) - len(rows):
             why = (
                 "are too old to matter"

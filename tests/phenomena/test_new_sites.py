@@ -6,7 +6,7 @@ import pytest
 
 import csdsl
 from csdsl.phenomena.levels import _fitted_kernel, krige_means, station_means
-from tests.solving.build import model
+from tests.solving.build import matern, model
 
 ANCHORED = "phenomenon f { history = past; kernel = anchored(exponential() + white()); noise = 0.1 }"
 
@@ -52,6 +52,34 @@ def test_kriged_means_solve_the_ordinary_kriging_system():
     errors = found.errors.dense()
     np.testing.assert_allclose(errors[np.ix_(new, new)], kernel[20:, 20:] - sides.T @ weights, atol=1e-10)
     assert not errors[stations].any()
+
+
+@pytest.mark.parametrize("installed", [False, True])
+@pytest.mark.parametrize("slots", [1, 2])
+def test_a_large_map_counts_the_doubt_in_the_means_as_a_small_one_does(monkeypatch, installed, slots):
+    random = np.random.default_rng(5)
+    places = random.uniform(0, 9000, (400, 2))
+    levels = 4 * np.sin(places[:25] / 1200).sum(axis=1)
+    past = random.multivariate_normal(levels, matern(places[:25], places[:25], 4000), 60)
+    clock = f'time {{ start = "2026-04-01 08:00"; slots = {slots}; step = 1 h; zone = "UTC" }}'
+    body = f"""{clock}
+        phenomenon f {{
+          history = past; kernel = exponential(); temporal = exponential(length: 2 h); noise = 0.3
+        }}
+        sensors s {{ availability = fixed(area where id >= 25) }}
+        {"sensors old { availability = fixed(area where id < 10); installed = true }" * installed}
+        maximize variance_reduction(f); subject to {{ count <= 12 }}"""
+    spots = {"id": range(400), "x": places[:, 0], "y": places[:, 1]}
+    small = model(body, spots=spots, past=pd.DataFrame(past))
+    best = small.solve(polish=False, certify=False)
+    monkeypatch.setattr("csdsl.phenomena.algebra.SMALL", 100)
+    monkeypatch.setattr("csdsl.objectives.steering.DENSE_SITES", 100)
+    monkeypatch.setattr("csdsl.objectives.steering._TABLED_SITES", 100)
+    large = model(body, spots=spots, past=pd.DataFrame(past))
+    plan = large.solve(polish=False, certify=False)
+    assert large._compiled.objective.inexact()
+    assert plan.value.estimate == pytest.approx(small.evaluate(plan).value.estimate)
+    assert plan.value.estimate > 0.995 * best.value.estimate
 
 
 def test_a_station_that_saw_only_bad_years_does_not_get_a_bad_mean():

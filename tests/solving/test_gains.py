@@ -100,6 +100,19 @@ def test_single_precision_products_pick_as_double_precision_does():
     assert list(map(int, chosen(plan))) == plain_greedy(matrix, 25, 0.1)
 
 
+def test_single_precision_products_allow_for_installed_sensors():
+    places = np.random.default_rng(0).random((4200, 2)) * 5000
+    body = """phenomenon f { kernel = matern(nu: 1.5, length: 1 km, sd: 1); noise = 0.3 }
+        sensors s { availability = fixed(area) }
+        sensors old { availability = fixed(area where id < 5); installed = true }
+        maximize variance_reduction(f); subject to { count <= 6 }"""
+    spots = {"id": range(4200), "x": places[:, 0], "y": places[:, 1]}
+    plan = model(body, spots=spots).solve(polish=False, certify=False)
+    matrix = matern(places, places, 1000)
+    left = matrix - matrix[:, :5] @ np.linalg.solve(matrix[:5, :5] + 0.09 * np.eye(5), matrix[:5])
+    assert list(map(int, chosen(plan))) == plain_greedy(left, 6, 0.09)
+
+
 def test_few_snapshots_give_the_plan_of_their_full_covariance():
     snapshots = np.random.default_rng(1).normal(size=(12, 90)).cumsum(axis=1)
     sample = np.cov(snapshots.T)

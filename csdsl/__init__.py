@@ -5,6 +5,7 @@ from importlib import import_module
 TYPE_CHECKING = False  # Importing `typing` would delay the command line's handling of Ctrl-C.
 if TYPE_CHECKING:
     from csdsl.api import Check, Evaluation, Model, Plan, Sweep, fuse, load, loads
+    from csdsl.arguments import table
     from csdsl.diagnostics import CsdslError, Infeasible
 
 __version__ = "0.1.0"
@@ -19,12 +20,13 @@ __all__ = [
     "fuse",
     "load",
     "loads",
+    "table",
 ]
+_HOMES = {"CsdslError": "csdsl.diagnostics", "Infeasible": "csdsl.diagnostics", "table": "csdsl.arguments"}
 
 
 def __getattr__(name: str) -> object:
     """The parser loads on first use, so that `csdsl --help` does not wait for it."""
     if name in __all__:
-        home = "csdsl.diagnostics" if name in ("CsdslError", "Infeasible") else "csdsl.api"
-        return getattr(import_module(home), name)
+        return getattr(import_module(_HOMES.get(name, "csdsl.api")), name)
     raise AttributeError(f"module 'csdsl' has no attribute {name!r}")

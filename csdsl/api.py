@@ -12,10 +12,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from csdsl.arguments import paths_in, source_of
 from csdsl.diagnostics import CsdslError, Span, error
 from csdsl.host import borrowed_settings
 from csdsl.ir.load import load_file, load_text
-from csdsl.ir.nodes import ARGUMENT, Options, Spec
+from csdsl.ir.nodes import Options, Spec
 from csdsl.ir.options import override
 from csdsl.ir.stamps import stamps
 from csdsl.parallel import cluster
@@ -53,7 +54,7 @@ def fuse(complete: object, incomplete: object, **options: Any) -> Fusion:
         raise error("bad-call", f"`fuse` has no option `{unknown[0]}`", f"There are: {', '.join(known)}.")
 
     with _session():
-        return fuse_tables(_table(complete), _table(incomplete), **options)
+        return fuse_tables(source_of(complete), source_of(incomplete), **options)
 
 
 @contextmanager
@@ -148,7 +149,7 @@ class Model:
         from csdsl.compiler.compiled import Compiled
         from csdsl.jobs.evaluating import locate
 
-        log = self._workspace.log(_table(plan), "the plan")
+        log = self._workspace.log(source_of(plan), "the plan")
         compiled = self._compiled
         if len(log) > compiled.limits.most:
             compiled = Compiled(self._ingredients, len(log))
@@ -188,7 +189,7 @@ class Model:
         from csdsl.audit.validate import validate
 
         with self._fresh():
-            audit = validate(self._workspace, _table(plan_or_log), as_plan=as_plan, entropy=self._entropy)
+            audit = validate(self._workspace, source_of(plan_or_log), as_plan=as_plan, entropy=self._entropy)
             goal = self.spec.goal
             if goal and goal.target_span and audit.covered.kind in ("plan", "plan or log"):
                 from csdsl.jobs.targets import with_target
@@ -207,7 +208,7 @@ class Model:
         from csdsl.reports.owner_pages import write_pages
 
         with self._fresh():
-            return write_pages(self._workspace, _table(plan_or_log), folder, self._entropy)
+            return write_pages(self._workspace, source_of(plan_or_log), folder, self._entropy)
 
     def evaluate(
         self, plan: object, test: object = None, scheduler: object = None, **options: object
@@ -217,7 +218,7 @@ class Model:
         from csdsl.jobs.evaluating import evaluate
 
         with self._fresh(scheduler):
-            return evaluate(*self._located(plan), _table(test), chosen)
+            return evaluate(*self._located(plan), source_of(test), chosen)
 
     def predict(self, readings: object = None, phenomenon: str | None = None) -> pd.DataFrame:
         """Each site's estimate and standard deviation or, in a search, its chance of holding an asset.
@@ -234,10 +235,10 @@ class Model:
             if self.spec.phenomena[name].occupancy is not None:
                 from csdsl.compiler.detection import predict_belief
 
-                return predict_belief(self._workspace, self.spec.phenomena[name], _table(readings))
+                return predict_belief(self._workspace, self.spec.phenomena[name], source_of(readings))
             from csdsl.phenomena.prediction import predict
 
-            return predict(self._workspace, self._ingredients.field(name), _table(readings))
+            return predict(self._workspace, self._ingredients.field(name), source_of(readings))
 
     def sweep(
         self,
@@ -262,31 +263,7 @@ class Model:
             for change in changes:
                 last = last.with_params(change)
                 variants.append((change, last._compiled, override(last.spec.options, options)))
-            result = sweep(variants, _table(test))
+            result = sweep(variants, source_of(test))
         sources = [source for _, compiled, _ in variants for source in compiled.workspace.spec.sources]
         result._inputs = [*sources, *paths_in(test)]
         return result
-
-
-def _spelled_out(source: object) -> Spec | None:
-    """In place of a path, `table("log.csv", dates: "day first")` says how to read it."""
-    if isinstance(source, str) and source.startswith("table(") and not os.path.exists(source):
-        return load_text(f"sites given = {source}", name=ARGUMENT)
-    return None
-
-
-def _table(source: object) -> object:
-    if spec := _spelled_out(source):
-        return spec.sites["given"].table
-    return source.to_dict() if isinstance(source, Plan) else source
-
-
-def paths_in(*sources: object) -> list[str]:
-    """The files that these arguments name."""
-    paths: list[str] = []
-    for source in sources:
-        if spec := _spelled_out(source):
-            paths += spec.sources
-        elif isinstance(source, str | os.PathLike):
-            paths.append(os.fspath(source))
-    return paths

@@ -152,7 +152,7 @@ def predict(
 
     Example: csdsl predict air.cs readings.csv -o estimates.csv
     """
-    from csdsl.api import paths_in
+    from csdsl.arguments import paths_in, source_of
     from csdsl.reports.files import TABLE_FORMATS, estimates_document, save_estimates
     from csdsl.reports.summaries import of_frame
 
@@ -163,7 +163,7 @@ def predict(
     with progress_bar():
         frame = model.predict(readings, phenomenon)
         for output in outputs:
-            save_estimates(frame, model._workspace, output, inputs)
+            save_estimates(frame, model._workspace, source_of(readings), output, inputs)
     answer(as_json, lambda: estimates_document(frame), lambda: of_frame(frame), model.notes)
 
 
@@ -178,7 +178,7 @@ def sweep(spec: str, params: Params, as_json: bool, outputs: Paths, **flags: Any
 
     Example: csdsl sweep city.cs -D budget=10,20,40
     """
-    from csdsl.api import paths_in
+    from csdsl.arguments import paths_in
     from csdsl.reports.files import TABLE_FORMATS
     from csdsl.reports.summaries import of_frame
 
@@ -217,7 +217,7 @@ def fuse(complete: str, incomplete: str, as_json: bool, outputs: Paths, **flags:
 
     Example: csdsl fuse survey.csv probes.csv -o fused.json
     """
-    from csdsl.api import paths_in
+    from csdsl.arguments import paths_in
     from csdsl.reports.files import TABLE_FORMATS, save_fusion
     from csdsl.reports.summaries import of_fusion
 

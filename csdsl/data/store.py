@@ -22,7 +22,20 @@ from csdsl.data.joins import Joined, join
 from csdsl.data.sheet import Options, Sheet, from_frame, from_object
 from csdsl.data.table import Notes, Table
 from csdsl.diagnostics import Span, error
-from csdsl.ir.nodes import ARGUMENT, Call, Cell, Column, Constant, Expr, Filter, Items, Ref, Spec, Supplied
+from csdsl.ir.nodes import (
+    ARGUMENT,
+    Call,
+    Cell,
+    Column,
+    Constant,
+    Expr,
+    Filter,
+    Handed,
+    Items,
+    Ref,
+    Spec,
+    Supplied,
+)
 from csdsl.ir.values import walk
 
 T = TypeVar("T")
@@ -127,6 +140,8 @@ class Store:
             given = given.arguments["path"]
         if isinstance(given, Supplied):
             return self.supplied[given.name], f"the parameter `{given.name}`", given.span
+        if isinstance(given, Handed):
+            return given.take(), name, None
         if isinstance(given, Items):
             files = FileSet(_plain(given))
             return files, files.name, given.span

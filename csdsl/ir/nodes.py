@@ -5,6 +5,7 @@ Lengths are in metres, durations in seconds, clock times in seconds after local 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -38,6 +39,12 @@ class Supplied(Expr):
     """A path parameter to which Python gave an array, a data frame or a graph."""
 
     name: str
+
+
+class Handed(Expr):
+    """A Python object in a table that is handed to a method. It is behind a function so that it can be hashed."""
+
+    take: Callable[[], object]
 
 
 class Ref(Expr):

@@ -1,16 +1,49 @@
-"""Which sites a map may not show, because what is drawn there was made from very few owners' traces."""
+"""What a map may not show, because it was made from the traces or readings of very few owners."""
 
 import numpy as np
+import pandas as pd
 
 from csdsl.arrays import Bools
+from csdsl.data.cells import lookup
 from csdsl.data.privacy import pools_with_contracts, traces_of
 from csdsl.data.workspace import Workspace
-from csdsl.ir.nodes import Call, Expr
+from csdsl.ir.nodes import Call, Expr, Pool
 from csdsl.ir.values import walk
 from csdsl.population.traces import read_holds
 
 # The fewest moving owners who must have been at a site for anything of theirs to show there.
 VISITORS = 3
+# The fewest moving owners who may shape a map.
+CROWD = 5
+
+
+def moves(pool: Pool) -> bool:
+    return pool.availability is not None and pool.availability.name in ("traces", "probabilities")
+
+
+def few_traces(workspace: Workspace) -> bool:
+    """Sites and demand may be made from traces, and would then draw the routes of these few owners."""
+    traced = list(filter(traces_of, workspace.spec.pools.values()))
+    # An owner who has not consented adds nothing to a map, and so hides nobody in it.
+    return bool(traced) and sum((~workspace.terms(pool.name).unwilling).sum() for pool in traced) < CROWD
+
+
+def few_logged(workspace: Workspace, log: object = None) -> bool:
+    """Uncertainty dips where a reading was taken, be it among the phenomena's `readings` or in the `log`."""
+    sources = [log, *(phenomenon.readings for phenomenon in workspace.spec.phenomena.values())]
+    logs = [workspace.log(source, "the readings") for source in sources if source is not None]
+    columns = [column for one in logs for column in (one.sensor, one.owner) if column is not None]
+    named = np.array([name for column in columns for name in column.names], dtype=object)
+    if not len(named):
+        return False
+    owners: set[str] = set()
+    for pool in filter(moves, workspace.spec.pools.values()):
+        roster = workspace.roster(pool.name)
+        sensors = roster.index(named)
+        is_named = lookup(pd.unique(named), roster.owners) >= 0
+        is_named[roster.owner_of[sensors[sensors >= 0]]] = True
+        owners |= set(roster.owners[is_named & ~workspace.terms(pool.name).unwilling])
+    return 0 < len(owners) < CROWD
 
 
 def hidden_sites(workspace: Workspace) -> Bools:

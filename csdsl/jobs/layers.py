@@ -11,10 +11,8 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Floats, Ints, blocks
 from csdsl.compiler.compiled import Compiled
 from csdsl.constraints.rules import membership
-from csdsl.data.roster import Roster
-from csdsl.data.workspace import Workspace
 from csdsl.jobs.curves import EFFORT, conditioning_work
-from csdsl.jobs.exposure import VISITORS, hidden_demand
+from csdsl.jobs.exposure import CROWD, VISITORS, few_logged, hidden_demand, moves
 from csdsl.objectives.best_score import BestScore
 from csdsl.objectives.detection import Detection
 from csdsl.objectives.expected import Expected
@@ -23,8 +21,6 @@ from csdsl.objectives.outcomes import Outcomes
 from csdsl.parallel import on_cores
 from csdsl.problem import Plan, Sampling, Stream
 
-# The fewest moving owners who may shape a map.
-CROWD = 5
 _MOST_SCENARIOS = 32
 _MOST_SLOTS = 8
 
@@ -37,18 +33,6 @@ class Layer:
     values: Floats
     scenarios: int = 0  # the sampled landings that it is averaged over
     slots: int = 1  # and the slots
-
-
-def _moves(roster: Roster) -> bool:
-    call = roster.pool.availability
-    return call is not None and call.name in ("traces", "probabilities")
-
-
-def few_traces(workspace: Workspace) -> bool:
-    """Sites and demand may be made from traces, and would then draw the routes of these few owners."""
-    traced = [p for p in workspace.spec.pools.values() if p.availability and p.availability.name == "traces"]
-    # An owner who has not consented adds nothing to a map, and so hides nobody in it.
-    return bool(traced) and sum((~workspace.terms(pool.name).unwilling).sum() for pool in traced) < CROWD
 
 
 class Layers:
@@ -88,7 +72,7 @@ class Layers:
         if isinstance(measure, BestScore):
             if not self.term.minimized:
                 yield self._scores(measure, rows)
-        elif self._few_logged():
+        elif few_logged(self.compiled.workspace):
             self.gaps.append("log")
         elif layer := self._deviations(measure, rows, shown):
             yield layer
@@ -101,7 +85,7 @@ class Layers:
         return {
             candidate: offer.roster.owners[offer.roster.owner_of[sensor]]
             for candidate, (offer, sensor, _) in self.found.items()
-            if _moves(offer.roster)
+            if moves(offer.pool)
         }
 
     def _readings(self, outcomes: Outcomes, rows: list[int]) -> Floats | None:
@@ -124,7 +108,7 @@ class Layers:
         installed = {
             owner
             for offer, working in zip(candidates.installed, self.compiled.context.working, strict=True)
-            if _moves(offer.roster)
+            if moves(offer.pool)
             for owner in offer.roster.owners[offer.owners[working]]
         }
         rows = [*self.plan, *outcomes.standing]
@@ -135,23 +119,6 @@ class Layers:
             self.gaps.append("crowd")
             rows = [row for row in rows if row < outcomes.candidates]
         return rows
-
-    def _few_logged(self) -> bool:
-        """Uncertainty dips where a logged reading was taken."""
-        workspace, owners = self.compiled.workspace, set()
-        rosters = [
-            offer.roster for offer in self.compiled.candidates.offers + self.compiled.candidates.installed
-        ]
-        for phenomenon in workspace.spec.phenomena.values():
-            if phenomenon.readings is None:
-                continue
-            log = workspace.log(phenomenon.readings, "the readings")
-            if (named := log.sensor or log.owner) is not None:
-                for roster in filter(_moves, rosters):
-                    sensors = roster.index(named.names)
-                    owners |= {*roster.owners[roster.owner_of[sensors[sensors >= 0]]]}
-                    owners |= {*named.names} & {*roster.owners}
-        return 0 < len(owners) < CROWD
 
     def _stakes(self, measure: GaussianMeasure | BestScore) -> Layer:
         if isinstance(measure, GaussianMeasure):

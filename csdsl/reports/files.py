@@ -48,13 +48,15 @@ def estimates_document(frame: pd.DataFrame) -> dict[str, Any]:
     return {"sites": frame.to_dict("records")}
 
 
-def save_estimates(frame: pd.DataFrame, workspace: Workspace, path: PathLike, inputs: list[str]) -> None:
+def save_estimates(
+    frame: pd.DataFrame, workspace: Workspace, log: object, path: PathLike, inputs: list[str]
+) -> None:
     _write(
         path,
         inputs,
         lambda: estimates_document(frame),
         lambda: frame,
-        lambda pages: pages.of_estimates(frame, workspace),
+        lambda pages: pages.of_estimates(frame, workspace, log),
     )
 
 

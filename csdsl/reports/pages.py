@@ -9,6 +9,7 @@ import numpy as np
 
 from csdsl.arrays import Floats
 from csdsl.diagnostics import counted
+from csdsl.jobs.exposure import CROWD, few_logged
 from csdsl.reports import charts, words
 from csdsl.reports.drawing import Picture
 from csdsl.reports.maps import Shading
@@ -113,11 +114,21 @@ def _error(name: str) -> Callable[[SweepPoint], tuple[float, ...]]:
     return lambda point: (getattr(point.error, name, np.nan), np.nan, np.nan, np.nan)
 
 
-def of_estimates(frame: pd.DataFrame, workspace: Workspace) -> str:
-    """The rows are by slot and then by site. A search's have a `prior`, and their estimate is a chance."""
+def of_estimates(frame: pd.DataFrame, workspace: Workspace, log: object = None) -> str:
+    """The rows are by slot and then by site. A search's have a `prior`, and their estimate is a chance.
+
+    `log` is the source of the readings, apart from those in the spec.
+    """
     remarks: list[str] = []
     search = "prior" in frame
-    pictures = list(_estimate_maps(frame, workspace, remarks))
+    if not search and few_logged(workspace, log):
+        remarks.append(
+            "There is no map and no standard deviation: "
+            f"they would show where fewer than {CROWD} moving owners gave readings."
+        )
+        pictures, frame = [], frame.drop(columns="sd")
+    else:
+        pictures = list(_estimate_maps(frame, workspace, remarks))
     if search:
         frame = frame.sort_values("estimate", ascending=False, kind="stable")
     names = {"estimate": "Chance" if search else "Estimate", "sd": "Standard deviation"}

@@ -13,8 +13,8 @@ from csdsl.data.geometry import Coordinates
 from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Call, Goal
 from csdsl.jobs.curves import spending_curve
-from csdsl.jobs.exposure import VISITORS, hidden_sites
-from csdsl.jobs.layers import CROWD, Layer, Layers, few_traces
+from csdsl.jobs.exposure import CROWD, VISITORS, few_traces, hidden_sites
+from csdsl.jobs.layers import Layer, Layers
 from csdsl.problem import Plan as Chosen
 from csdsl.reports import charts, words
 from csdsl.reports.drawing import INK, VERMILION, Picture

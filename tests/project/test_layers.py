@@ -23,7 +23,7 @@ ROWS = [
     "compiler",
     "audit",
     "jobs",
-    "reports",
+    "reports arguments",
     "api",
     "cli",
 ]

@@ -8,6 +8,7 @@ import pytest
 
 import csdsl
 from csdsl.jobs.layers import Layers
+from csdsl.reports.pages import of_estimates
 from csdsl.reports.plan_page import open_atlas
 
 WILLING = [f"d{number}" for number in range(6)]
@@ -50,6 +51,16 @@ def test_nor_do_their_readings():
     log = pd.DataFrame({"sensor": ["zed", "d1"], "site": ["area_0_0", "area_0_2"], "value": [3.0, 1.0]})
     model = fleet(fixes())
     pd.testing.assert_frame_equal(model.predict(log), model.predict(log[1:]))
+
+
+@pytest.mark.parametrize(
+    ("readers", "is_mapped"), [(WILLING[:1], False), ([*WILLING[:4], "zed"], False), (WILLING[:5], True)]
+)
+def test_estimates_are_mapped_only_from_a_crowds_readings(readers, is_mapped):
+    log = pd.DataFrame({"sensor": readers, "site": "area_0_2", "value": 1.0})
+    model = fleet(fixes())
+    page = of_estimates(model.predict(log), model._workspace, log)
+    assert ("<figure" in page, "Standard deviation" in page) == (is_mapped, is_mapped)
 
 
 def test_a_square_that_one_owner_visited_is_on_no_map():

@@ -159,3 +159,6 @@ class _Masked(Covariance):
 
     def rows(self, points: Ints) -> Floats:
         return self.inner.rows(points) * self.kept[points, None] * self.kept
+
+    def times(self, vectors: Floats) -> Floats:
+        return self.inner.times(vectors * self.kept) * self.kept

@@ -52,6 +52,7 @@ def test_kriged_means_solve_the_ordinary_kriging_system():
     errors = found.errors.dense()
     np.testing.assert_allclose(errors[np.ix_(new, new)], kernel[20:, 20:] - sides.T @ weights, atol=1e-10)
     assert not errors[stations].any()
+    np.testing.assert_allclose(found.errors.times(positions.T), positions.T @ errors, atol=1e-6)
 
 
 @pytest.mark.parametrize("installed", [False, True])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from csdsl.arrays import Floats, Ints
 from csdsl.data.cells import lookup, pick
+from csdsl.data.joins import paired_off
 from csdsl.data.logs import Log
 from csdsl.data.roster import Roster
 
@@ -67,9 +68,5 @@ def _rows(roster: Roster, log: Log) -> pd.DataFrame:
 
 def _without(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     """Drop one row for each of the others that has the same device and exact time."""
-
-    def keys(frame: pd.DataFrame) -> pd.MultiIndex:
-        key = frame[["owner", "sensor", "device", "time"]]
-        return pd.MultiIndex.from_frame(key.assign(copy=key.groupby(list(key), dropna=False).cumcount()))
-
-    return rows[~(rows.is_exact & keys(rows).isin(keys(others[others.is_exact])))]
+    key = ["owner", "sensor", "device", "time"]
+    return rows[~(rows.is_exact & paired_off(rows[key], others[others.is_exact][key]))]

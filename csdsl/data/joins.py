@@ -1,4 +1,4 @@
-"""A table's column, joined by id to some other rows."""
+"""Matching the rows of two tables: a column joined by id, and rows that both hold."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from csdsl.arrays import Ints
+from csdsl.arrays import Bools, Ints
 from csdsl.data.cells import Texts, labels, lookup, pick, quote
 from csdsl.data.sheet import from_frame
 from csdsl.data.table import Table
@@ -54,3 +54,13 @@ def join(table: Table, column: str, keys: Texts, wanted: Texts) -> Joined:
             problem = f"differs from an earlier row of {quote(keys[differs[-1]])}"
             raise table.fault(differs[-1], column, problem, "Give all rows of one id the same value.")
     return Joined(table, column, pick(chosen[:-1], place, -1))
+
+
+def paired_off(rows: pd.DataFrame, others: pd.DataFrame) -> Bools:
+    """Mark one of the rows for each of the others that equals it. Blanks equal each other."""
+
+    def with_copy_number(frame: pd.DataFrame) -> pd.MultiIndex:
+        copy = frame.groupby(list(frame), dropna=False).cumcount()
+        return pd.MultiIndex.from_frame(frame.assign(copy=copy))
+
+    return np.asarray(with_copy_number(rows).isin(with_copy_number(others)))

@@ -68,7 +68,9 @@ class Log:
     @property
     def times(self) -> Floats | None:
         """Unix seconds."""
-        return self.moments.times if self.moments else None if len(self) else np.empty(0)
+        if not len(self):
+            return np.empty(0)
+        return self.moments.times if self.moments else None
 
     @property
     def rough(self) -> Bools:

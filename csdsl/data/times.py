@@ -231,3 +231,8 @@ def from_wall(seconds: Floats, zone: str) -> tuple[Floats, Bools]:
     before = seconds[doubtful] - DAY
     unix[doubtful] -= to_wall(before, zone) - before
     return unix, doubtful
+
+
+def usual_step(gaps: Floats) -> float | None:
+    """Return the median of the gaps between times, leaving out repeated times; None if no gap is left."""
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None

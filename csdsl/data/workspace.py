@@ -58,9 +58,7 @@ class Workspace(Store):
     def _private_lines(self, source: object, part: str) -> Iterator[tuple[Table, privacy.PrivateLines]]:
         """Yield the traces and private lines of every pool whose traces are this same file, however it is named."""
         for pool in self._guarded:
-            if (expr := privacy.traces_of(pool)) and identity(self._source(self.root(expr))[0]) == identity(
-                source
-            ):
+            if (expr := privacy.traces_of(pool)) and self.same_source(self.root(expr), source):
                 traces = self._unguarded.table(self.root(expr))
                 if traces.sheet.part == part:
                     find = partial(privacy.private_lines, self._unguarded, pool, traces)

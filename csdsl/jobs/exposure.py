@@ -5,9 +5,9 @@ import pandas as pd
 
 from csdsl.arrays import Bools
 from csdsl.data.cells import lookup
-from csdsl.data.privacy import pools_with_contracts, traces_of
+from csdsl.data.privacy import moves, pools_with_contracts, traces_of
 from csdsl.data.workspace import Workspace
-from csdsl.ir.nodes import Call, Expr, Pool
+from csdsl.ir.nodes import Call, Expr
 from csdsl.ir.values import walk
 from csdsl.population.traces import read_holds
 
@@ -15,10 +15,6 @@ from csdsl.population.traces import read_holds
 VISITORS = 3
 # The fewest moving owners who may shape a map.
 CROWD = 5
-
-
-def moves(pool: Pool) -> bool:
-    return pool.availability is not None and pool.availability.name in ("traces", "probabilities")
 
 
 def few_traces(workspace: Workspace) -> bool:
@@ -30,6 +26,9 @@ def few_traces(workspace: Workspace) -> bool:
 
 def few_logged(workspace: Workspace, log: object = None) -> bool:
     """Uncertainty dips where a reading was taken, be it among the phenomena's `readings` or in the `log`."""
+    moving = list(filter(moves, workspace.spec.pools.values()))
+    if not moving:
+        return False
     sources = [log, *(phenomenon.readings for phenomenon in workspace.spec.phenomena.values())]
     logs = [workspace.log(source, "the readings") for source in sources if source is not None]
     columns = [column for one in logs for column in (one.sensor, one.owner) if column is not None]
@@ -37,7 +36,7 @@ def few_logged(workspace: Workspace, log: object = None) -> bool:
     if not len(named):
         return False
     owners: set[str] = set()
-    for pool in filter(moves, workspace.spec.pools.values()):
+    for pool in moving:
         roster = workspace.roster(pool.name)
         sensors = roster.index(named)
         is_named = lookup(pd.unique(named), roster.owners) >= 0

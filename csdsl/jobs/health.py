@@ -11,6 +11,7 @@ from csdsl.data.history import History
 from csdsl.data.privacy import traces_of
 from csdsl.data.roster import Roster
 from csdsl.data.stations import closed_sites
+from csdsl.data.times import usual_step
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import counted
 from csdsl.ir.nodes import Expr
@@ -56,7 +57,7 @@ def _of_history(workspace: Workspace, history: History) -> DataHealth:
         sources=len(stations),
         missing=float(missing[stations].mean()) if len(stations) else 1.0,
         worst=worst,
-        step=None if times is None else _usual(np.diff(times)),
+        step=None if times is None else usual_step(np.diff(times)),
         **_span(workspace, times),
     )
 
@@ -80,7 +81,7 @@ def _of_traces(roster: Roster, traces: Expr) -> DataHealth:
         sources=len(reporting),
         missing=1 - int(places.known.sum()) / len(roster.table),
         worst=worst,
-        step=_usual(np.diff(times)[np.diff(sensors) == 0]),
+        step=usual_step(np.diff(times)[np.diff(sensors) == 0]),
         **_span(workspace, np.sort(times)),
     )
 
@@ -94,10 +95,6 @@ def _span(workspace: Workspace, times: Floats | None) -> dict[str, Any]:
         "last": text(times[-1]),
         "longest_gap": float(np.diff(times).max(initial=0)),
     }
-
-
-def _usual(gaps: Floats) -> float | None:
-    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None
 
 
 def _share(share: float) -> str:

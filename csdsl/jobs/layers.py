@@ -11,8 +11,9 @@ from scipy.sparse import csr_array
 from csdsl.arrays import Floats, Ints, blocks
 from csdsl.compiler.compiled import Compiled
 from csdsl.constraints.rules import membership
+from csdsl.data.privacy import moves
 from csdsl.jobs.curves import EFFORT, conditioning_work
-from csdsl.jobs.exposure import CROWD, VISITORS, few_logged, hidden_demand, moves
+from csdsl.jobs.exposure import CROWD, VISITORS, few_logged, hidden_demand
 from csdsl.objectives.best_score import BestScore
 from csdsl.objectives.detection import Detection
 from csdsl.objectives.expected import Expected

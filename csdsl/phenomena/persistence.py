@@ -6,6 +6,7 @@ import numpy as np
 
 from csdsl.arrays import Floats
 from csdsl.catalog.types import Type
+from csdsl.data.times import usual_step
 from csdsl.diagnostics import error
 from csdsl.ir.nodes import Binary, Call, Constant, Expr
 from csdsl.phenomena.kernels import calls
@@ -62,10 +63,9 @@ def _autocorrelation(learner: Learner, step: float) -> tuple[Floats, Floats, flo
     local = None if history.local is None else history.local[:, None]
     means, scales = learner.mean().at(local, sites)
     departures = (history.values[:, sites] - means) / scales
-    gaps = np.diff(history.times)
-    if not len(sites) or not (gaps > 0).any():
+    usual = usual_step(np.diff(history.times))
+    if not len(sites) or usual is None:
         return np.zeros(0), np.zeros(0), 0.0
-    usual = float(np.median(gaps[gaps > 0]))
     lags, correlations = [], []
     for lag in usual * np.arange(1, _MOST_LAGS + 1):
         later = np.searchsorted(history.times, history.times + lag - usual / 10).clip(max=len(history) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cholesky
 
 from csdsl.arrays import Floats, Ints
+from csdsl.data.times import usual_step
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error
 from csdsl.ir.nodes import Call, Expr, Phenomenon
@@ -165,15 +166,10 @@ class Process:
     def _latest(self, readings: Readings) -> Ints:
         """Without slots, readings are one snapshot, which a dated history shows to last for one of its steps."""
         history = self._learner.history if self._learner else None
-        if (
-            history is None
-            or history.local is None
-            or not np.ptp(history.times)
-            or np.isnan(readings.times).all()
-        ):
+        step = usual_step(np.diff(history.times)) if history and history.local is not None else None
+        if step is None or np.isnan(readings.times).all():
             return np.arange(len(readings))
-        gaps = np.diff(history.times)
-        is_old = readings.times <= np.nanmax(readings.times) - np.median(gaps[gaps > 0])
+        is_old = readings.times <= np.nanmax(readings.times) - step
         if is_old.any():
             self._notes.add(
                 f"{is_old.sum():,} readings are older than the latest by a step of the history or more, and go "
@@ -183,9 +179,7 @@ class Process:
 
     def _matters(self, times: Floats) -> np.ndarray:
         assert self.clock.starts is not None
-        first = np.zeros(1, int)
-        links = _correlation(self.temporal, np.append(self.clock.starts[0], times)).rows(first)[0]
-        links = links[1:] / links[0]
+        links = _at_lags(self.temporal, times - self.clock.starts[0])
         return links > (_NEGLIGIBLE if (links > _NEGLIGIBLE).sum() <= _MANY else _SLIGHT)
 
 
@@ -200,7 +194,7 @@ def _correlation(temporal: Expr | None, times: Floats) -> Covariance:
     return combine(temporal, leaf) if temporal else independent(np.ones(len(times)))
 
 
-def _at_lags(temporal: Expr, lags: Floats) -> Floats:
+def _at_lags(temporal: Expr | None, lags: Floats) -> Floats:
     links = _correlation(temporal, np.append(0, lags)).rows(np.zeros(1, int))[0]
     return links[1:] / links[0]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from csdsl.arrays import Bools, Floats, Ints
 from csdsl.data.cells import Labels, Texts, listing, lookup, pick
 from csdsl.data.codes import Code, advice, check_values, looks_like_code, numbers_in
+from csdsl.data.joins import paired_off
 from csdsl.data.logs import Log
 from csdsl.data.mixtures import check_one_kind
 from csdsl.data.sites import Sites
@@ -41,11 +42,10 @@ class Readings:
     def without(self, others: "Readings") -> "Readings":
         """Drop one reading for each of the others that has the same site, time and value."""
 
-        def keys(readings: Readings) -> pd.MultiIndex:
-            key = pd.DataFrame({"site": readings.sites, "time": readings.times, "value": readings.values})
-            return pd.MultiIndex.from_frame(key.assign(copy=key.groupby(list(key), dropna=False).cumcount()))
+        def keys(readings: Readings) -> pd.DataFrame:
+            return pd.DataFrame({"site": readings.sites, "time": readings.times, "value": readings.values})
 
-        return self[~keys(self).isin(keys(others))] if len(self) and len(others) else self
+        return self[~paired_off(keys(self), keys(others))] if len(self) and len(others) else self
 
 
 NO_READINGS = Readings(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0))

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from csdsl.audit.findings import Audit
     from csdsl.compiler.compiled import Compiled
     from csdsl.compiler.ingredients import Ingredients
+    from csdsl.data.logs import Log
     from csdsl.data.workspace import Workspace
     from csdsl.fusion.result import Fusion
 
@@ -225,6 +226,10 @@ class Model:
 
         The phenomenon's own `readings` count too, so these may be left out.
         """
+        return self._predicted(readings, phenomenon)[0]
+
+    def _predicted(self, readings: object, phenomenon: str | None) -> tuple[pd.DataFrame, Log | None]:
+        """Also return a field's log, since a page looks at it too and a pipe can be read only once."""
         self._refresh()
         names = list(self.spec.phenomena)
         name = phenomenon or (names[0] if len(names) == 1 else None)
@@ -235,10 +240,12 @@ class Model:
             if self.spec.phenomena[name].occupancy is not None:
                 from csdsl.compiler.detection import predict_belief
 
-                return predict_belief(self._workspace, self.spec.phenomena[name], source_of(readings))
+                return predict_belief(self._workspace, self.spec.phenomena[name], source_of(readings)), None
             from csdsl.phenomena.prediction import predict
 
-            return predict(self._workspace, self._ingredients.field(name), source_of(readings))
+            field = self._ingredients.field(name)
+            log = None if readings is None else self._workspace.log(source_of(readings), "the readings")
+            return predict(self._workspace, field, log), log
 
     def sweep(
         self,

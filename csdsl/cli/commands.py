@@ -152,7 +152,7 @@ def predict(
 
     Example: csdsl predict air.cs readings.csv -o estimates.csv
     """
-    from csdsl.arguments import paths_in, source_of
+    from csdsl.arguments import paths_in
     from csdsl.reports.files import TABLE_FORMATS, estimates_document, save_estimates
     from csdsl.reports.summaries import of_frame
 
@@ -161,9 +161,9 @@ def predict(
     for output in outputs:
         check_output(output, inputs, TABLE_FORMATS)
     with progress_bar():
-        frame = model.predict(readings, phenomenon)
+        frame, log = model._predicted(readings, phenomenon)
         for output in outputs:
-            save_estimates(frame, model._workspace, source_of(readings), output, inputs)
+            save_estimates(frame, model._workspace, log, output, inputs)
     answer(as_json, lambda: estimates_document(frame), lambda: of_frame(frame), model.notes)
 
 

@@ -222,10 +222,13 @@ class Workspace(Store):
         """A log or a plan. It keeps private positions for the audit; `Log.sites` does not use them."""
 
         def read() -> Log:
-            root = self.root(source) if isinstance(source, Expr) else source
-            table = self._unguarded.open(source, name)
+            if isinstance(source, Log):  # It has been read already.
+                table, origin = source.table, source.origin
+            else:
+                root = self.root(source) if isinstance(source, Expr) else source
+                table = self._unguarded.open(source, name)
+                origin = (identity(self._source(root)[0]), table.sheet.part)
             table = replace(table, options={**self._inherited(like, _MEANINGS), **table.options})
-            origin = (identity(self._source(root)[0]), table.sheet.part)
             return Log(table, origin, partial(privacy.private_readings, self))
 
         return self._for("log", source, read) if isinstance(source, Expr) else read()

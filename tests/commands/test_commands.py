@@ -139,6 +139,18 @@ def test_predict_gives_the_plain_formula(cli, folder):
     assert first == {"site": "a", "estimate": pytest.approx(14), "sd": pytest.approx(0.2**0.5)}
 
 
+def test_a_search_counts_its_own_responses_once(cli, folder):
+    (folder / "spot.csv").write_text("id\na\n")
+    (folder / "sees.csv").write_text("sensor,site,p\nd1,a,0.8\n")
+    (folder / "said.csv").write_text("sensor,value\nd1,1\n")
+    (folder / "search.cs").write_text("""sites s = "spot.csv"
+        phenomenon assets { occupancy = 0.5; readings = "said.csv" }
+        sensors detectors { availability = footprints("sees.csv"); false_alarm = 0.2 }""")
+    chance = cli("predict search.cs said.csv --json").json["sites"][0]["estimate"]
+    alarm = 1 - (1 - 0.8) * (1 - 0.2)
+    assert chance == pytest.approx(alarm / (alarm + 0.2))
+
+
 def test_contracts_alone_say_what_each_clause_costs(cli, folder):
     terms = 'contract terms for poles { only if owner.id != "d"; at most 5 probes }'
     free = cli("solve model.cs --json").json["value"]["estimate"]

@@ -1,6 +1,9 @@
 """What owners did not agree to show is not shown. All data is made up."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -61,6 +64,18 @@ def test_estimates_are_mapped_only_from_a_crowds_readings(readers, is_mapped):
     model = fleet(fixes())
     page = of_estimates(model.predict(log), model._workspace, log)
     assert ("<figure" in page, "Standard deviation" in page) == (is_mapped, is_mapped)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/stdin"), reason="it needs a path for standard input")
+def test_a_piped_log_is_held_to_the_same_rule(tmp_path):
+    (tmp_path / "s.csv").write_text("id,x,y\na,0,0\nb,900,0\n")
+    (tmp_path / "p.csv").write_text("sensor,site,probability\nu,a,0.5\nv,b,0.5\n")
+    (tmp_path / "m.cs").write_text("""sites s = "s.csv"
+        phenomenon f { kernel = rbf(length: 1 km, sd: 1); mean = 0; noise = 1 }
+        sensors cars { availability = probabilities("p.csv") }""")
+    command = [sys.executable, "-m", "csdsl", "predict", "m.cs", "/dev/stdin", "-o", "page.html"]
+    subprocess.run(command, input=b"sensor,site,value\nu,a,3\n", cwd=tmp_path, check=True)
+    assert "fewer than 5 moving owners" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_a_square_that_one_owner_visited_is_on_no_map():

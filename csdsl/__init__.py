@@ -9,30 +9,40 @@ from importlib import import_module
 TYPE_CHECKING = False  # Importing `typing` would delay the command line's handling of Ctrl-C.
 if TYPE_CHECKING:
     from csdsl.api.answers import Plan, Sweep, SweepPoint
+    from csdsl.api.campaign import Campaign
     from csdsl.api.fuse import fuse
     from csdsl.api.loading import load, loads
     from csdsl.api.model import Model
     from csdsl.api.options import FuseOptions, Scheduler, SolveOptions, TableArguments
     from csdsl.api.tables import DescribedTable, TableLike, table
     from csdsl.audit.findings import Audit, Breach, ClauseCost, Coverage, Unchecked, Unreachable
+    from csdsl.commands.campaign.replay_record import CampaignReplay
     from csdsl.diagnostics import CsdslError, Diagnostic, Infeasible
     from csdsl.fusion.answer import Fusion
     from csdsl.results import (
         Baseline,
         BayesEstimate,
+        BudgetUse,
+        CampaignDay,
+        CampaignStatus,
         Certificate,
         Check,
+        CommittedProbe,
         DataHealth,
         Estimate,
         Evaluation,
+        ForgottenOwner,
         GaussianEstimate,
         Guarantee,
+        OwnerAccount,
         PoolSummary,
         Probe,
         ProbeName,
+        RecordedAnswers,
         Replay,
         ReplayedDay,
         Samples,
+        SlotProbes,
         Step,
         Submodularity,
         UnseenError,
@@ -43,22 +53,26 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 # Type checkers read only a list that is written out.
 __all__ = [
-    "Audit", "Baseline", "BayesEstimate", "Breach", "Certificate", "Check", "ClauseCost", "Coverage",
-    "CsdslError", "DataHealth", "DescribedTable", "Diagnostic", "Estimate", "Evaluation", "FuseOptions",
-    "Fusion", "GaussianEstimate", "Guarantee", "Infeasible", "Model", "Plan", "PoolSummary", "Probe",
-    "ProbeName", "Replay", "ReplayedDay", "Samples", "Scheduler", "SolveOptions", "Step", "Submodularity",
-    "Sweep", "SweepPoint", "TableArguments", "TableLike", "Unchecked", "Unreachable", "UnseenError",
-    "Weakness", "Witness", "fuse", "load", "loads", "table",
+    "Audit", "Baseline", "BayesEstimate", "Breach", "BudgetUse", "Campaign", "CampaignDay",
+    "CampaignReplay", "CampaignStatus", "Certificate", "Check", "ClauseCost", "CommittedProbe", "Coverage",
+    "CsdslError", "DataHealth", "DescribedTable", "Diagnostic", "Estimate", "Evaluation", "ForgottenOwner",
+    "FuseOptions", "Fusion", "GaussianEstimate", "Guarantee", "Infeasible", "Model", "OwnerAccount", "Plan",
+    "PoolSummary", "Probe", "ProbeName", "RecordedAnswers", "Replay", "ReplayedDay", "Samples", "Scheduler",
+    "SlotProbes", "SolveOptions", "Step", "Submodularity", "Sweep", "SweepPoint", "TableArguments",
+    "TableLike", "Unchecked", "Unreachable", "UnseenError", "Weakness", "Witness", "fuse", "load", "loads",
+    "table",
 ]  # fmt: skip
 # Every other name is a record of `csdsl.results`.
 _NAMES_BY_MODULE = {
     "csdsl.api.answers": ("Plan", "Sweep", "SweepPoint"),
+    "csdsl.api.campaign": ("Campaign",),
     "csdsl.api.fuse": ("fuse",),
     "csdsl.api.loading": ("load", "loads"),
     "csdsl.api.model": ("Model",),
     "csdsl.api.options": ("FuseOptions", "Scheduler", "SolveOptions", "TableArguments"),
     "csdsl.api.tables": ("DescribedTable", "TableLike", "table"),
     "csdsl.audit.findings": ("Audit", "Breach", "ClauseCost", "Coverage", "Unchecked", "Unreachable"),
+    "csdsl.commands.campaign.replay_record": ("CampaignReplay",),
     "csdsl.diagnostics": ("CsdslError", "Diagnostic", "Infeasible"),
     "csdsl.fusion.answer": ("Fusion",),
 }

@@ -88,6 +88,7 @@ def city(generator: np.random.Generator) -> dict[str, pd.DataFrame]:
         "owners.csv": pd.DataFrame(owners),
         "car_fixes.csv.gz": fixes(generator, places, volunteers, DAYS),
         "bus_fixes.csv.gz": fixes(generator, places, lines, DAYS),
+        "car_later.csv.gz": fixes(np.random.default_rng(2), places, volunteers, LATER_DAYS),
         "bus_later.csv.gz": fixes(np.random.default_rng(1), places, lines, LATER_DAYS),
     }
 
@@ -130,6 +131,17 @@ def probe_log(generator: np.random.Generator, owners: pd.DataFrame) -> pd.DataFr
         (willing[1], days[3] + pd.Timedelta(hours=22)),
     ]
     return pd.DataFrame([(owner, time.isoformat()) for owner, time in rows], columns=["owner", "time"])
+
+
+def members(owners: pd.DataFrame) -> pd.DataFrame:
+    """The same owners with dated terms: one withdraws on the third day, and one gets a higher rate on the fourth."""
+    joined = owners.assign(valid_from="2026-02-01", rate=np.where(owners["tier"] == "plus", 1.0, 0.5))
+    willing = joined[joined["consent"] == "yes"]
+    withdrawal = willing.iloc[[0]].assign(valid_from="2026-03-04", consent="no")
+    rise = willing.iloc[[1]].assign(valid_from="2026-03-05", rate=1.25)
+    return pd.concat([joined, withdrawal, rise])[
+        ["owner", "valid_from", "consent", "rate", "home_lat", "home_lon"]
+    ]
 
 
 def air(generator: np.random.Generator) -> dict[str, pd.DataFrame]:
@@ -200,6 +212,7 @@ def sea() -> dict[str, pd.DataFrame]:
 def write_all(folder: Path) -> None:
     tables = city(np.random.default_rng(1)) | air(np.random.default_rng(2)) | water(np.random.default_rng(3))
     tables["february_log.csv"] = probe_log(np.random.default_rng(4), tables["owners.csv"])
+    tables["members.csv"] = members(tables["owners.csv"])
     tables["probes_so_far.csv"] = pd.DataFrame(columns=["sensor", "time", "site", "value"])
     for name, table in (tables | sea()).items():
         compression = {"method": "gzip", "mtime": 0} if name.endswith(".gz") else None

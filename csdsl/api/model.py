@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack
 
+from csdsl.api.campaign import Campaign
 from csdsl.api.lazy import LazyModule
+from csdsl.api.moments import duration_seconds
 from csdsl.api.options import Scheduler, SolveOptions
 from csdsl.api.session import session
 from csdsl.api.tables import TableLike, paths_in, source_of
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
     from csdsl import results
     from csdsl.api import answers
     from csdsl.audit import findings
+    from csdsl.commands.campaign import replay_record
     from csdsl.compiler.cache import BuildCache
     from csdsl.compiler.compiled import CompiledModel
     from csdsl.data.workspace import Workspace
@@ -33,6 +38,10 @@ else:
     results = LazyModule("csdsl.results")
     answers = LazyModule("csdsl.api.answers")
     findings = LazyModule("csdsl.audit.findings")
+    replay_record = LazyModule("csdsl.commands.campaign.replay_record")
+
+# A thread that saw the new stamps with the old data would plan under terms that no longer hold.
+_REFRESHING = threading.Lock()
 
 
 class Model:
@@ -378,6 +387,71 @@ class Model:
                 inputs += model.spec.sources
             points = sweep(variants, source_of(test))
         return answers.sweep_answer(points, list(dict.fromkeys(inputs)))
+
+    def campaign(self, ledger: PathLike) -> Campaign:
+        """Return the live campaign that runs this model and keeps its probes in a file.
+
+        Parameters
+        ----------
+        ledger : str or path
+            The SQLite file, which the first `next` makes.
+
+        Returns
+        -------
+        Campaign
+
+        Examples
+        --------
+        >>> csdsl.load("campaign.cs").campaign("unused.db").status().probes
+        0
+        """
+        return Campaign(self._current_workspace, ledger)
+
+    def replay(
+        self,
+        traces: TableLike,
+        knows: Literal["nothing", "online", "positions"] = "nothing",
+        delay: str | timedelta | float = 0,
+        scheduler: Scheduler | None = None,
+    ) -> replay_record.CampaignReplay:
+        """Run the campaign's loop on recorded days, to see what it would deliver and cost.
+
+        Parameters
+        ----------
+        traces : TableLike
+            Fixes of the same fleet, on days that the spec's own traces do not have.
+        knows : "nothing", "online" or "positions"
+            What the campaign is told before each slot.
+        delay : str, timedelta or number, optional
+            How old that knowledge is, such as `"15 min"`. A number is seconds.
+        scheduler : str or distributed.Client, optional
+            A Dask cluster, whose workers must see the spec's files at the same paths.
+
+        Returns
+        -------
+        CampaignReplay
+
+        Raises
+        ------
+        CsdslError
+            If the spec cannot run as a campaign or has no pool of traces, or a table or an option is wrong.
+
+        Examples
+        --------
+        >>> model = csdsl.load("campaign.cs", {"end": "2026-03-02 16:30"})
+        >>> model.replay("car_later.csv.gz", knows="positions").audit.ok
+        True
+        """
+        from csdsl.commands.campaign.replay import replay
+
+        self._refresh()
+        with session(scheduler):
+            return replay(self._cache, source_of(traces), knows, duration_seconds(delay))
+
+    def _current_workspace(self) -> Workspace:
+        with _REFRESHING:
+            self._refresh()
+            return self._workspace
 
     @property
     def _workspace(self) -> Workspace:

@@ -9,6 +9,7 @@ from csdsl.audit.clauses.checker import ClauseChecker
 from csdsl.audit.context import AuditContext
 from csdsl.audit.findings import Breach, Unchecked
 from csdsl.audit.identity import ResolvedNames, RowNames, assign_to_pools, read_names, resolve_names
+from csdsl.audit.ledgers import with_stated_pay
 from csdsl.audit.past import LoggedProbes, read_past
 from csdsl.audit.pool_audit import PoolAudit, audit_pool
 from csdsl.audit.probes import UNKNOWN, ProbeColumns, Probes, answers_of, order_probes, times_of
@@ -34,6 +35,8 @@ class TableAudit(NamedTuple):
 def has_plan_form(log: Log) -> bool:
     """Tell whether the table has one of the forms in which `solve` writes a plan."""
     table = log.table
+    if log.is_ledger:
+        return False
     is_empty_geojson = table.sheet.unit == "feature" and not len(table)
     if table.sheet.unit == "probe" or is_empty_geojson:
         return True
@@ -82,6 +85,8 @@ def audit_table(
             strays + unmatched_contracts(context) + _lookalike_owners(context, log) + _undated(probes, log)
         )
         pool_audits[name] = audit_pool(probes, checker)
+        if log.is_ledger:
+            pool_audits[name] = with_stated_pay(pool_audits[name], log)
     return TableAudit(pool_audits, misnamed, doubts)
 
 

@@ -6,16 +6,18 @@ import numpy as np
 
 from csdsl.audit.clauses.checker import ClauseChecker
 from csdsl.audit.clauses.pay import owed
+from csdsl.audit.constraints.campaign import check_campaign_totals
 from csdsl.audit.constraints.periods import check_calendar_totals
 from csdsl.audit.constraints.plan import check_plan, note_cost_mismatch
 from csdsl.audit.entropy_source import EntropySource
 from csdsl.audit.findings import Audit, Breach, Coverage, Unchecked
+from csdsl.audit.ledgers import unclaimed_breaches
 from csdsl.audit.pool_audit import PoolAudit
 from csdsl.audit.review import review
 from csdsl.audit.table_audit import audit_table, has_plan_form
 from csdsl.data.logs import Log
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import Span, error
+from csdsl.diagnostics import Span, counted, error
 from csdsl.runtime.rounding import tidy
 
 _TableKind = Literal["plan", "log", "plan or log"]
@@ -53,6 +55,8 @@ def _classify(workspace: Workspace, log: Log, as_plan: bool | None) -> _TableKin
     """Decide what the table is, and note it if a plan would have been checked otherwise."""
     if as_plan or (as_plan is None and has_plan_form(log)):
         return "plan"
+    if log.is_ledger:
+        return "log"
     spec = workspace.spec
     has_target = spec.goal is not None and spec.goal.target is not None
     if len(spec.constraints) == len(spec.calendar_totals) and not has_target:
@@ -95,7 +99,7 @@ def _audit(workspace: Workspace, log: Log, kind: _TableKind, checker: ClauseChec
 
     breaches = list(table_audit.misnamed)
     unchecked = []
-    if not is_plan and not len(log):
+    if not is_plan and not len(log.whole_table):
         why = f"{log.table.name} has no rows, which is also how a failed export looks"
         unchecked.append(Unchecked(clause="the log", line=None, message=why))
     pay: dict[str, float] = {}
@@ -105,7 +109,17 @@ def _audit(workspace: Workspace, log: Log, kind: _TableKind, checker: ClauseChec
         for owner, amount in owed(pool_audit.probes, pool_audit.prices).items():
             pay[owner] = tidy(pay.get(owner, 0) + amount)
     findings = list(check_plan(workspace, pool_audits)) if checks_constraints else []
-    for finding in (*findings, *check_calendar_totals(workspace, pool_audits)):
+    if log.is_ledger and not is_plan:
+        findings += [
+            *check_campaign_totals(workspace, log, pool_audits),
+            *unclaimed_breaches(log, pool_audits),
+        ]
+    if len(log.forgotten):
+        n_forgotten = counted(len(log.forgotten), "probe")
+        workspace.notes.add(
+            f"{log.table.name} has {n_forgotten} of forgotten owners, which count only in budgets."
+        )
+    for finding in (*findings, *check_calendar_totals(workspace, log, pool_audits)):
         if isinstance(finding, Breach):
             breaches.append(finding)
         else:

@@ -10,6 +10,7 @@ import click
 
 import csdsl
 from csdsl.cli import exit_codes, options
+from csdsl.cli.campaign import campaign
 from csdsl.cli.starter import bundled, copy_model
 from csdsl.cli.terminal import print_answer, print_text, progress_bar
 from csdsl.diagnostics import counted, printable
@@ -37,6 +38,9 @@ def command_group() -> None:
     Example: csdsl init demo && csdsl solve demo/city.cs
     Exit 0: done. 1: the answer is no. 2: a bad spec, file or call.
     """
+
+
+command_group.add_command(campaign)
 
 
 @command_group.command(epilog=f"Bundled models: {', '.join(bundled())}.")

@@ -78,4 +78,5 @@ class LazyBuild:
         """Return the entropy, in bits, of where each of these probes lands. The audit cannot work it out."""
         from csdsl.compiler.sensors.uncertainty import probe_bits
 
-        return probe_bits(self.cache, pool, sensors, times)
+        bits = self.cache.location_bits(self.spec.pools[pool])
+        return probe_bits(self.workspace, pool, bits, sensors, times)

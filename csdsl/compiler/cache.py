@@ -6,14 +6,19 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from csdsl.compiler.cache_keys import landing_inputs
+from csdsl.compiler.constraints.past import PastProbes, past_probes
+from csdsl.compiler.sensors.closed import closed_in_all_histories
 from csdsl.compiler.sensors.fleet import build_fleet
 from csdsl.compiler.sensors.landings import landings
 from csdsl.compiler.sensors.recording import Recording
+from csdsl.compiler.sensors.uncertainty import location_bits
 from csdsl.compiler.stage_cache import StageCache
 from csdsl.core.mobility.fleets import Fleet
 from csdsl.core.mobility.landings import LandingDistribution
+from csdsl.data.pools.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.language.ir import Pool
+from csdsl.runtime.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from csdsl.compiler.phenomena.field import Field
@@ -59,6 +64,18 @@ class BuildCache:
                 ("landings", pool.name), landing_inputs(self.spec), build
             )
         return self._landings[pool.name]
+
+    def location_bits(self, pool: Pool) -> Floats:
+        """Return the location uncertainty of each row of a pool's landings."""
+        return location_bits(self.workspace, pool, partial(self.landings, pool))
+
+    def past(self, roster: Roster) -> PastProbes:
+        """Return the earlier probes of a pool, which its contracts count."""
+        return past_probes(self.workspace, roster)
+
+    def closed_sites(self) -> Bools:
+        """Mark the sites that are closed in every history that knows them."""
+        return closed_in_all_histories(self.workspace)
 
     def fleet(self, pool: Pool) -> Fleet:
         """Return the fleet of a pool of traces."""

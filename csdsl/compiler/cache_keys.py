@@ -1,7 +1,10 @@
 """What a cached result depends on, as a key. Where there is a choice, a key holds too much and not too little."""
 
+import hashlib
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from csdsl.data.pools.records import dated_owners
 from csdsl.data.workspace import Workspace
@@ -44,8 +47,13 @@ def cache_key(workspace: Workspace, inputs: object) -> CacheKey:
         # With dated terms, what is private depends on when the model is.
         is_dated = any(dated_owners(workspace, pool) is not None for pool in spec.pools.values())
         inputs = inputs, _privacy_inputs(spec), spec.time if is_dated else None
-    places = tuple(str(node.span) for node in _nodes(inputs) if isinstance(node, Filter))
+    places = tuple(str(node.span) for node in nodes_in(inputs) if isinstance(node, Filter))
     return CacheKey(_frozen(workspace, inputs), places)
+
+
+def lasting_key(workspace: Workspace, inputs: object) -> str:
+    """Return a digest of `inputs` alone, which another process makes alike. They may also hold arrays."""
+    return hashlib.sha256(repr(_frozen(workspace, inputs, lasting=True)).encode(errors="replace")).hexdigest()
 
 
 def reading_inputs(spec: Spec) -> object:
@@ -69,7 +77,7 @@ def _without_cost_and_past(pool: Pool) -> Pool:
 
 
 def _reads_columns(clause: Clause) -> bool:
-    return any(isinstance(node, Cell | OwnerCell | Column) for node in _nodes(clause))
+    return any(isinstance(node, Cell | OwnerCell | Column) for node in nodes_in(clause))
 
 
 def _privacy_inputs(spec: Spec) -> object:
@@ -90,12 +98,12 @@ def _may_be_shaped_by_privacy(workspace: Workspace, inputs: object) -> bool:
     """Tell whether some table is a pool's traces, or is made from another's positions, as a grid is."""
     if not any(pool.kind.moves for pool in workspace.spec.pools.values()):
         return False
-    tables = [node for node in _nodes(inputs) if isinstance(node, Expr) and node.type is Type.TABLE]
+    tables = [node for node in nodes_in(inputs) if isinstance(node, Expr) and node.type is Type.TABLE]
     is_derived = any(isinstance(table, Call) and not table.get("path") for table in tables)
     return is_derived or any(map(workspace.is_traces, tables))
 
 
-def _nodes(value: object) -> Iterator[Node]:
+def nodes_in(value: object) -> Iterator[Node]:
     """Yield every node of the IR in a value."""
     if isinstance(value, Node):
         yield value
@@ -104,23 +112,29 @@ def _nodes(value: object) -> Iterator[Node]:
         value = list(value.values())
     if isinstance(value, tuple | list):
         for part in value:
-            yield from _nodes(part)
+            yield from nodes_in(part)
 
 
 def _fields(node: Node) -> dict[str, object]:
     return {name: value for name, value in node if name != "span"}
 
 
-def _frozen(workspace: Workspace, value: object) -> Hashable:
-    """Return a value in a hashable form, without spans, and with a stamp beside each source of data."""
+def _frozen(workspace: Workspace, value: object, lasting: bool = False) -> Hashable:
+    """Return a value in a hashable form, without spans, and with a stamp beside each source of data.
+
+    A `lasting` form has the checksum of a Python object without its identity, and the digest of an array.
+    """
     if isinstance(value, Supplied):
-        return value.name, workspace.stamp(workspace.supplied[value.name])
+        stamp = workspace.stamp(workspace.supplied[value.name])
+        return value.name, stamp[1:] if lasting and isinstance(stamp, tuple) else stamp
     if isinstance(value, Constant) and value.type is Type.PATH:
         return value.value, workspace.stamp(value.value)
     if isinstance(value, Node):
-        return type(value), _frozen(workspace, _fields(value))
+        return type(value), _frozen(workspace, _fields(value), lasting)
     if isinstance(value, dict):
-        return tuple((name, _frozen(workspace, part)) for name, part in value.items())
+        return tuple((name, _frozen(workspace, part, lasting)) for name, part in value.items())
     if isinstance(value, tuple | list):
-        return tuple(_frozen(workspace, part) for part in value)
+        return tuple(_frozen(workspace, part, lasting) for part in value)
+    if isinstance(value, np.ndarray):
+        return tuple(value.tolist()) if value.dtype == object else hashlib.sha256(value.tobytes()).digest()
     return value

@@ -23,10 +23,12 @@ class Clock:
         self.slots = 1
         self.step: float | None = None  # seconds from one slot to the next
         self.starts: Floats | None = None  # of each slot
+        self.looks_ahead = bool(time and time.looks_ahead)  # Only the first slot is carried out.
         if time and time.start is not None:
-            self.slots = time.slots
             self.step = time.step
-            self.starts = time.start + np.arange(time.slots) * (time.step or 0.0)
+            starts = time.start + np.arange(time.slots) * (time.step or 0.0)
+            self.starts = starts if time.end is None else starts[starts < time.end]
+            self.slots = len(self.starts)
 
     def slot(self, times: Floats) -> Ints:
         """Return the slot of each time: negative before the start, and `slots` or more after the end."""

@@ -14,6 +14,20 @@ from csdsl.data.tables.instants import Instants, read_instants
 from csdsl.data.tables.table import Table
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
+LEDGER_COLUMNS = (
+    "probe",
+    "pool",
+    "sensor",
+    "owner",
+    "time",
+    "cost",
+    "pay",
+    "answered",
+    "breach",
+    "forgotten",
+    "bits",
+)
+
 
 class Log:
     """A table with a row for each probe. `log_resolver` tells whom the rows name.
@@ -23,7 +37,16 @@ class Log:
     """
 
     def __init__(self, table: Table, origin: Hashable, find_private: Callable[[Log], Bools]) -> None:
+        self.whole_table = table
         self.table = table
+        # A ledger, or a table that was written from one, also states what each probe cost and how it went.
+        self.is_ledger = all(map(table.has, LEDGER_COLUMNS))
+        self.forgotten = table.take(np.zeros(0, int))  # its probes whose owners have been forgotten
+        if self.is_ledger:
+            is_forgotten = table.truths(table.column("forgotten")) == 1
+            if is_forgotten.any():
+                self.forgotten = table.take(is_forgotten)
+                self.table = table.take(~is_forgotten)
         self.origin = origin  # the same for all logs from one file
         self._find_private = find_private
 
@@ -107,7 +130,30 @@ class Log:
     @property
     def answered(self) -> Floats:
         """For each row, 1 if it has a value and 0 if not. Without a column of values that is unknown, and NaN."""
+        if self.is_ledger:  # An answer from a private zone has lost its value.
+            return np.nan_to_num(self.table.truths(self.table.column("answered")))
         return np.full(len(self), np.nan) if self.values is None else 1.0 - np.isnan(self.values)
+
+    @property
+    def breached(self) -> Bools:
+        """The rows of a ledger whose answer came from a private zone, and has lost its position."""
+        if not self.is_ledger:
+            return np.zeros(len(self), dtype=bool)
+        return np.asarray(self.table.truths(self.table.column("breach")) == 1)
+
+    def stated(self, column: str) -> Floats:
+        """Return one of a ledger's own columns of numbers, with NaN for a blank."""
+        return self.table.numbers(self.table.column(column), blanks=True)
+
+    def forgotten_amounts(self, measure: str, pool: str | None) -> tuple[Floats, Floats, Ints]:
+        """Return the Unix times, the "count" or "cost", and the lines of the forgotten probes of one pool or of all."""
+        table = self.forgotten
+        if len(table) and pool is not None:
+            table = table.take(table.text(table.column("pool")) == pool)
+        if not len(table):
+            return np.zeros(0), np.zeros(0), table.lines
+        amounts = table.numbers(table.column("cost")) if measure == "cost" else np.ones(len(table))
+        return read_instants(table, table.need("time"), strict=True).times, amounts, table.lines
 
     @cached_property
     def coordinates(self) -> Coordinates | None:

@@ -45,19 +45,29 @@ class SourceReader:
     """
 
     def __init__(
-        self, spec: Spec, supplied: Mapping[str, object] | None = None, parent: "SourceReader | None" = None
+        self,
+        spec: Spec,
+        supplied: Mapping[str, object] | None = None,
+        parent: "SourceReader | None" = None,
+        notes: Notes | None = None,
     ) -> None:
         self.spec = spec
         self.supplied = supplied or {}
-        self.notes = Notes(map(os.path.dirname, spec.sources))
+        self.notes = Notes(map(os.path.dirname, spec.sources)) if notes is None else notes
         self.clock = Clock(spec.time)
         # This reader keeps to the version of a source that it read first, since private fixes go by line.
         self._sheets: dict[Hashable, Sheet] = {}
         # The newest version of each source, with its stamp, is shared among related readers.
         self._newest: dict[Hashable, tuple[Hashable, Any]] = parent._newest if parent else {}
         self._stamps: dict[Hashable, Hashable] = {}
+        # By pool: a row for each sensor, which spares reading its traces only to learn who is in it.
+        self.sensor_lists: dict[str, Sheet] = {}
         for path in spec.sources:
             self.stamp(path)
+
+    def keep_versions_of(self, other: "SourceReader") -> None:
+        """Take the sources to be as another reader of them has found them, without looking again."""
+        self._stamps = other._stamps
 
     def stamp(self, source: object) -> Hashable:
         """Return the stamp of a path, a set of files or a Python object, as it was when first asked for."""

@@ -127,9 +127,11 @@ class Store:
         return self.cached_if_in_spec("table", expr, lambda: self._evaluate(expr))
 
     def open(self, source: object, name: str = "the table") -> Table:
-        """Return the rows of a table expression, a path, or a Python object that messages call `name`."""
+        """Return the rows of a table, a table expression, a path, or a Python object that messages call `name`."""
         if isinstance(source, Expr):
             return self.table(source)
+        if isinstance(source, Table):  # csdsl has made it itself.
+            return source
         resolved = self.reader.source(source, name)
         return self._filtered(self.reader.read(resolved, {}, None), resolved)
 

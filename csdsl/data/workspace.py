@@ -1,17 +1,18 @@
 """The workspace, through which every later stage gets a model's data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from csdsl.data import matrix
-from csdsl.data.formats.sheet import TableOptions
+from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.geo.network import Network
 from csdsl.data.history import reading
 from csdsl.data.history.snapshots import History
 from csdsl.data.logs import Log
+from csdsl.data.notes import Notes
 from csdsl.data.pools.contracts import read_terms
 from csdsl.data.pools.roster import Roster, roster_of
 from csdsl.data.pools.terms import Terms
@@ -42,10 +43,26 @@ class Workspace(Store):
     """
 
     def __init__(
-        self, spec: Spec, supplied: Mapping[str, object] | None = None, parent: Store | None = None
+        self,
+        spec: Spec,
+        supplied: Mapping[str, object] | None = None,
+        parent: Store | None = None,
+        notes: Notes | None = None,
     ) -> None:
-        reader = SourceReader(spec, supplied, parent.reader if parent else None)
+        reader = SourceReader(spec, supplied, parent.reader if parent else None, notes)
         super().__init__(reader, PrivacyFilter(reader) if pools_with_contracts(spec) else None)
+
+    def variant(
+        self, spec: Spec, sensor_lists: Mapping[str, Sheet] | None = None, has_own_notes: bool = False
+    ) -> "Workspace":
+        """Return the workspace of another spec over the same versions of the same sources.
+
+        A pool of traces that has one of the `sensor_lists` takes its roster from that, and cannot learn.
+        """
+        variant = Workspace(spec, self.supplied, self, None if has_own_notes else self.notes)
+        variant.reader.keep_versions_of(self.reader)
+        variant.reader.sensor_lists.update(sensor_lists or {})
+        return variant
 
     def site_scope(self, elsewhere: float = np.nan) -> RowScope:
         """Return a scope with a row for each site.
@@ -85,6 +102,10 @@ class Workspace(Store):
         """
         return self.cached_if_in_spec("log", source, lambda: self._read_log(source, name, like))
 
+    def log_of(self, table: Table, origin: Hashable = None) -> Log:
+        """Return the log in a table that was read unfiltered."""
+        return Log(table, origin, partial(private_readings, self))
+
     def earlier_logs(self, pool: Pool) -> list[Log]:
         """Return the logs of the pool's earlier probes: any `past` first, then `readings` that name sensors."""
         logs = [self.log(pool.past)] if pool.past else []
@@ -94,6 +115,10 @@ class Workspace(Store):
                 if len(log) and (log.sensor or log.owner):
                     logs.append(log)
         return logs
+
+    def earlier_ledgers(self, pool: Pool) -> list[Log]:
+        """Return those of the `earlier_logs` that are ledgers, each once."""
+        return list({log.origin: log for log in self.earlier_logs(pool) if log.is_ledger}.values())
 
     def matrix(self, path: Expr, checked: bool = True) -> Floats:
         """Return the matrix (sites, sites) at `path`, which is finite if `checked`.
@@ -129,14 +154,14 @@ class Workspace(Store):
 
     def _read_log(self, given: object, name: str, like: Expr | None) -> Log:
         if isinstance(given, Log):
-            table = given.table
+            table = given.whole_table
             origin = given.origin
         else:
             table = self.unfiltered.open(given, name)
             source = self.source(given) if isinstance(given, Expr) else self.reader.source(given)
             origin = (source.identity, table.sheet.part)
         table = _with_defaults(table, self._options(like, _VALUE_OPTIONS))
-        return Log(table, origin, partial(private_readings, self))
+        return self.log_of(table, origin)
 
     def _options(self, expr: Expr | None, names: tuple[str, ...]) -> TableOptions:
         """Return those of the named arguments that the `table(...)` behind `expr` has."""

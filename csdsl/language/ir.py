@@ -172,6 +172,8 @@ class Time(Node):
     start: float | None = None  # Unix time
     slots: int = 1
     step: float | None = None
+    end: float | None = None  # Unix time, from which on no slot starts
+    looks_ahead: bool = False  # As in a campaign, only the first slot is carried out.
 
 
 class Phenomenon(Node):
@@ -391,3 +393,9 @@ class Spec(Frozen):
     def calendar_totals(self) -> list[Total]:
         """The bounds that hold in each calendar period."""
         return [total for total in self.constraints if isinstance(total, Total) and total.period]
+
+    @property
+    def budgets(self) -> list[Total]:
+        """The maximums that a campaign's ledger counts against: all but those of one slot."""
+        totals = [total for total in self.constraints if isinstance(total, Total)]
+        return [total for total in totals if total.per != "slot" and total.relation != ">="]

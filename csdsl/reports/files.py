@@ -29,11 +29,11 @@ def save_plan(plan: PlanRecord, solution: Solution | None, path: PathLike, input
     """Write a plan. Without its `solution`, a page has no figures and GeoJSON is refused."""
     match _checked_ending(path, inputs, PLAN_FORMATS):
         case ".json":
-            content = _json_text(plan.to_dict())
+            content = json_text(plan.to_dict())
         case ".csv":
-            content = _csv_text(plan_frame(plan))
+            content = csv_text(plan_frame(plan))
         case ".geojson":
-            content = _json_text(_geojson(plan, solution), indent=1)
+            content = json_text(_geojson(plan, solution), indent=1)
         case _:
             from csdsl.reports.html.plan_page import plan_page
 
@@ -45,9 +45,9 @@ def save_sweep(sweep: SweepRecord, solution: Solution | None, path: PathLike, in
     """Write a sweep. The `solution` of its first plan tells a page what the value is called."""
     match _checked_ending(path, inputs, TABLE_FORMATS):
         case ".json":
-            content = _json_text(sweep.to_dict())
+            content = json_text(sweep.to_dict())
         case ".csv":
-            content = _csv_text(sweep_frame(sweep))
+            content = csv_text(sweep_frame(sweep))
         case _:
             from csdsl.reports.html.sweep_page import sweep_page
 
@@ -59,9 +59,9 @@ def save_estimates(estimates: SiteEstimates, path: PathLike, inputs: Sequence[st
     """Write the estimates of `predict`."""
     match _checked_ending(path, inputs, TABLE_FORMATS):
         case ".json":
-            content = _json_text(estimates_document(estimates.frame))
+            content = json_text(estimates_document(estimates.frame))
         case ".csv":
-            content = _csv_text(estimates.frame)
+            content = csv_text(estimates.frame)
         case _:
             from csdsl.reports.html.estimates_page import estimates_page
 
@@ -73,9 +73,9 @@ def save_fusion(fusion: FusionRecord, path: PathLike, inputs: Sequence[str]) -> 
     """Write a fusion. A CSV file holds its path alone."""
     match _checked_ending(path, inputs, TABLE_FORMATS):
         case ".json":
-            content = _json_text(fusion.to_dict())
+            content = json_text(fusion.to_dict())
         case ".csv":
-            content = _csv_text(fusion_frame(fusion))
+            content = csv_text(fusion_frame(fusion))
         case _:
             from csdsl.reports.html.fusion_page import fusion_page
 
@@ -94,11 +94,12 @@ def _checked_ending(path: PathLike, inputs: Sequence[str], formats: tuple[str, .
     return Path(path).suffix.lower()
 
 
-def _json_text(document: object, indent: int = 2) -> str:
+def json_text(document: object, indent: int = 2) -> str:
+    """Write JSON, with a line break at its end."""
     return json.dumps(document, indent=indent, allow_nan=False) + "\n"
 
 
-def _csv_text(frame: pd.DataFrame) -> str:
+def csv_text(frame: pd.DataFrame) -> str:
     """Write CSV, escaping the texts that a spreadsheet would run as formulas. Reading a log undoes that."""
     from csdsl.data.tables.cells import escape
 

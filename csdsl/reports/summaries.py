@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from csdsl.diagnostics import counted, printable
 from csdsl.reports import words
+from csdsl.reports.columns import aligned, first_rows, paragraphs
 from csdsl.reports.words import number
 from csdsl.results import Check, Evaluation, FusionRecord, PlanRecord, PoolSummary, Samples, Submodularity
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
     from csdsl.audit.findings import Audit, Breach, Coverage
 
-_MAX_ROWS = 20  # of a table within a summary
 _MAX_FRAME_ROWS = 60  # of a table that is the whole answer
 _MAX_ROW_NUMBERS = 6  # that are listed for one breach
 
@@ -25,7 +25,7 @@ Fact = tuple[str, str]  # a label and its text
 def of_frame(frame: pd.DataFrame) -> str:
     """Return the first rows of a data frame, with blanks for missing values."""
     cells = frame.astype(object).where(frame.notna(), "")
-    return _first_rows(list(frame.columns), list(cells.itertuples(index=False)), _MAX_FRAME_ROWS)
+    return first_rows(list(frame.columns), list(cells.itertuples(index=False)), _MAX_FRAME_ROWS)
 
 
 def of_plan(plan: PlanRecord) -> str:
@@ -38,8 +38,8 @@ def of_plan(plan: PlanRecord) -> str:
     if plan.cost:
         columns.append("cost")
     rows = [[getattr(probe, column) for column in columns] for probe in plan.probes]
-    facts = _aligned(words.plan_facts(plan).items())
-    return _paragraphs(printable(plan.model or ""), facts, _first_rows(columns, rows))
+    facts = aligned(words.plan_facts(plan).items())
+    return paragraphs(printable(plan.model or ""), facts, first_rows(columns, rows))
 
 
 def of_check(check: Check) -> str:
@@ -48,7 +48,7 @@ def of_check(check: Check) -> str:
     facts = list(_data_facts(check))
     if check.submodular is None or check.samples is None:
         closing = "The spec is sound. It has no goal, so there is nothing to solve."
-        return _paragraphs(title, _aligned(facts), closing)
+        return paragraphs(title, aligned(facts), closing)
     megabytes = max(1, round((check.memory_bytes or 0) / 1e6))
     facts += [
         ("Constraints", f"{check.constraints}, over {counted(check.candidates, 'possible probe')}"),
@@ -58,7 +58,7 @@ def of_check(check: Check) -> str:
         ("Samples", _sample_counts(check.samples)),
         ("Memory", f"about {megabytes:,} MB beyond the data"),
     ]
-    return _paragraphs(title, _aligned(facts), _derivation(check.submodular))
+    return paragraphs(title, aligned(facts), _derivation(check.submodular))
 
 
 def _data_facts(check: Check) -> Iterator[Fact]:
@@ -94,7 +94,7 @@ def _derivation(submodular: Submodularity) -> str:
     """Return the verdict on each part of the objective, or nothing for an objective without parts."""
     if len(submodular.derivation) <= 1:
         return ""
-    text = _aligned(
+    text = aligned(
         ("  " * step.depth + step.expression, f"{step.verdict}: {step.reason}")
         for step in submodular.derivation
     )
@@ -132,7 +132,7 @@ def of_evaluation(evaluation: Evaluation) -> str:
             text += f", at only {error.sites:,} of the {error.all_sites:,} sites"
         text += f"; {number(error.random)} with random plans, {number(error.none)} with no sensor"
         facts.append(("Unseen error", text))
-    return _aligned(facts)
+    return aligned(facts)
 
 
 def of_audit(audit: Audit) -> str:
@@ -154,12 +154,12 @@ def of_audit(audit: Audit) -> str:
     pay = (
         f"Pay: {number(sum(audit.pay.values()))} to {counted(len(audit.pay), 'owner')}." if audit.pay else ""
     )
-    return _paragraphs(
+    return paragraphs(
         f"{headline}\n{_coverage(audit.covered)}",
-        _first_rows(("owner", "clause", "rows", "breach"), breaches),
-        _first_rows(("unchecked", "why"), unchecked),
-        _first_rows(("pool", "never probed", "why"), unreachable),
-        _first_rows(("line", "clause", "value lost"), costs),
+        first_rows(("owner", "clause", "rows", "breach"), breaches),
+        first_rows(("unchecked", "why"), unchecked),
+        first_rows(("pool", "never probed", "why"), unreachable),
+        first_rows(("line", "clause", "value lost"), costs),
         pay,
     )
 
@@ -185,31 +185,4 @@ def _coverage(covered: Coverage) -> str:
 
 def of_fusion(fusion: FusionRecord) -> str:
     """Return the chosen, the critical and the even weight."""
-    return _aligned(words.fusion_facts(fusion).items())
-
-
-def _paragraphs(*texts: str) -> str:
-    """Join the texts that are not empty, with a blank line between them."""
-    return "\n\n".join(text for text in texts if text)
-
-
-def _first_rows(header: Sequence[str], rows: Sequence[Sequence[object]], max_rows: int = _MAX_ROWS) -> str:
-    """Return a table that says how many rows it leaves out, or nothing if there are no rows."""
-    if not rows:
-        return ""
-    text = _aligned([header, *rows[:max_rows]])
-    if len(rows) > max_rows:
-        text += f"\n... and {len(rows) - max_rows:,} more, which --json lists"
-    return text
-
-
-def _aligned(rows: Iterable[Sequence[object]]) -> str:
-    """Return the rows as lines, with their cells in columns."""
-    texts = [[_cell_text(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
-    return "\n".join(lines)
-
-
-def _cell_text(cell: object) -> str:
-    return printable(number(cell) if isinstance(cell, float) else str(cell))
+    return aligned(words.fusion_facts(fusion).items())

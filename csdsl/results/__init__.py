@@ -1,5 +1,15 @@
 """The records that the commands answer with. They are plain data, and their fields are the JSON formats."""
 
+from csdsl.results.campaign import (
+    BudgetUse,
+    CampaignDay,
+    CampaignStatus,
+    CommittedProbe,
+    ForgottenOwner,
+    OwnerAccount,
+    RecordedAnswers,
+    SlotProbes,
+)
 from csdsl.results.check import Check, DataHealth, PoolSummary, Samples, Weakness
 from csdsl.results.claims import (
     Certificate,
@@ -19,24 +29,32 @@ from csdsl.results.replay import Replay, ReplayedDay
 __all__ = [
     "Baseline",
     "BayesEstimate",
+    "BudgetUse",
+    "CampaignDay",
+    "CampaignStatus",
     "Certificate",
     "Check",
+    "CommittedProbe",
     "DataHealth",
     "Estimate",
     "Evaluation",
+    "ForgottenOwner",
     "FusionRecord",
     "GaussianEstimate",
     "Guarantee",
+    "OwnerAccount",
     "PlanRecord",
     "PoolSummary",
     "Probe",
     "ProbeName",
     "Record",
+    "RecordedAnswers",
     "Replay",
     "ReplayedDay",
     "Samples",
     "SavableRecord",
     "Setting",
+    "SlotProbes",
     "Step",
     "Submodularity",
     "SweepPointRecord",

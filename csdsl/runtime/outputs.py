@@ -2,13 +2,16 @@
 
 import os
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from csdsl.diagnostics import error
 
 PathLike = str | os.PathLike[str]
+
+_USUAL_MODE = 0o666  # less the process's umask
+_PRIVATE_MODE = 0o600
 
 _drafts: set[Path] = set()
 _drafts_lock = threading.Lock()
@@ -39,16 +42,16 @@ def is_among(path: PathLike, others: Iterable[PathLike]) -> bool:
     )
 
 
-def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[PathLike] = ()) -> None:
-    """Write a draft and rename it. A symbolic link stays, and the file that it names is replaced."""
+def write_atomically(
+    path: PathLike, content: str | bytes, inputs: Iterable[PathLike] = (), private: bool = False
+) -> None:
+    """Write a draft and rename it. A symbolic link stays, and the file that it names is replaced.
+
+    A `private` file can be read by its user alone, unless it replaces one that has other permissions.
+    """
     check_output(path, inputs)
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".csdsl-{os.urandom(8).hex()}")
-    try:
-        with _drafts_lock:
-            _drafts.add(draft)
-            file = draft.open("xb")
-        with file:
+    with _draft_of(path, private) as (draft, target):
+        with draft.open("r+b") as file:
             if os.path.isfile(target):
                 os.chmod(draft, os.stat(target).st_mode)
             file.write(content.encode() if isinstance(content, str) else content)
@@ -56,6 +59,27 @@ def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[Path
             os.fsync(file.fileno())
         with _drafts_lock:
             draft.replace(target)
+
+
+def create_privately(path: PathLike, fill: Callable[[Path], None]) -> None:
+    """Make a private file from a draft that `fill` has written, unless another process has made it first."""
+    check_output(path, ())
+    with _draft_of(path, private=True) as (draft, target):
+        fill(draft)
+        with _drafts_lock, suppress(FileExistsError):
+            os.link(draft, target)  # Unlike a rename, it replaces nothing.
+
+
+@contextmanager
+def _draft_of(path: PathLike, private: bool) -> Iterator[tuple[Path, Path]]:
+    """Yield an empty draft beside the file that a path names, and that file. The draft is removed afterwards."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".csdsl-{os.urandom(8).hex()}")
+    try:
+        with _drafts_lock:
+            _drafts.add(draft)
+            draft.touch(_PRIVATE_MODE if private else _USUAL_MODE, exist_ok=False)
+        yield draft, target
     except OSError as failure:
         message = f"{path} cannot be written: {failure.strerror}"
         raise error("bad-output", message, "Write to another file.") from None

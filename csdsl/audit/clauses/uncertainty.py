@@ -20,7 +20,7 @@ _Landings = tuple[Ints, Ints, Floats]
 
 
 def check_uncertainty(probes: Probes, term: Term, entropy_source: EntropySource | None) -> ClauseResult:
-    """Find the probes whose place is too certain. A log does not show that, unless the sensors are fixed."""
+    """Find the probes whose place is too certain. Of logs, only a ledger shows that for a moving sensor."""
     promised = term.values["bits"][probes.owner]
     bound = probes.bound_by(term) & probes.audited & (promised > 0)
     has_sensor = bound & (probes.sensor >= 0)
@@ -29,6 +29,8 @@ def check_uncertainty(probes: Probes, term: Term, entropy_source: EntropySource 
         bits[:] = 0
     elif probes.context.is_plan and has_sensor.any():
         bits[has_sensor] = _planned_bits(probes, has_sensor, entropy_source)
+    elif probes.context.log is not None and probes.context.log.is_ledger:
+        bits[bound] = probes.context.log.stated("bits")[probes.rows[bound]]
 
     def describe(firsts: Ints) -> list[str]:
         return [

@@ -64,6 +64,8 @@ def check_zone(probes: Probes, term: Term) -> ClauseResult:
     else:
         broken[bound] = inside
         unchecked[bound] = (unplaced & has_reading) | slipped
+    if context.log is not None and context.log.is_ledger:
+        broken[bound] |= context.log.breached[rows]
     return ClauseResult(broken, same_message(message), unchecked, _why_unchecked(unchecked, slipped))
 
 

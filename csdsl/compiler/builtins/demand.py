@@ -11,7 +11,7 @@ from csdsl.data.geo.coordinates import check_comparable
 from csdsl.data.tables.cells import quote
 from csdsl.data.tables.table import Table
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import error
+from csdsl.diagnostics import CsdslError, Diagnostic, error
 from csdsl.language.catalog.types import Type
 from csdsl.language.ir import Call, Expr
 from csdsl.runtime.arrays import Floats, Ints
@@ -20,6 +20,10 @@ from csdsl.runtime.arrays import Floats, Ints
 _CUTOFF = 6
 # The pairs of an event and a site that are in memory at once.
 _PAIRS_AT_ONCE = 1 << 21
+
+
+class NoDemand(CsdslError):
+    """Nothing is wanted in the model's slots. That is a mistake in a plan, and a quiet hour in a campaign."""
 
 
 def weights(workspace: Workspace, expr: Expr | None) -> Floats:
@@ -38,7 +42,7 @@ def weights(workspace: Workspace, expr: Expr | None) -> Floats:
         raise error("bad-value", f"the demand at {quote(site)} is negative", "Use 0 or more.", expr.span)
     if not demand.any():
         hint = "Give at least one site a positive demand, or leave `demand` out to weigh all alike."
-        raise error("bad-value", "the demand is 0 at every site", hint, expr.span)
+        raise NoDemand(Diagnostic("bad-value", "the demand is 0 at every site", hint, expr.span))
     return demand
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from csdsl.compiler.cache import BuildCache
-from csdsl.compiler.constraints.past import PastProbes, past_probes
-from csdsl.compiler.constraints.periods import OwnerPeriods, group_by_period, period_numbers, within_hours
+from csdsl.compiler.constraints.opening_times import barred_times
+from csdsl.compiler.constraints.past import PastProbes
+from csdsl.compiler.constraints.periods import OwnerPeriods, group_by_period, period_numbers
 from csdsl.compiler.constraints.windows import window_rows
 from csdsl.compiler.sensors.candidates import PoolCandidates
-from csdsl.compiler.sensors.uncertainty import location_bits
 from csdsl.compiler.sensors.zones import inside_zones
 from csdsl.core.constraints.linear import LinearConstraint
 from csdsl.data.pools.terms import Term
@@ -56,7 +56,7 @@ class PoolTerms:
     @cached_property
     def past(self) -> PastProbes:
         """The pool's earlier probes."""
-        return past_probes(self.cache.workspace, self.candidates.roster)
+        return self.cache.past(self.candidates.roster)
 
     @cached_property
     def current(self) -> list[Term]:
@@ -79,12 +79,12 @@ class PoolTerms:
             match term.clause:
                 case Consent():
                     banned = self._while_in_force(term, (term.values["condition"] != 1)[:, None])
-                case Hours():
-                    banned = self._while_in_force(term, self._out_of_hours(term, term.clause))
-                case Dates():
-                    banned = self._while_in_force(term, self._out_of_dates(term))
+                case Hours() | Dates():
+                    everyone = np.arange(len(term.binds))
+                    is_barred = barred_times(term, everyone, self._slot_times(term), self.clock)
+                    banned = self._while_in_force(term, is_barred)
                 case Uncertainty():
-                    bits = location_bits(self.cache, self.candidates.pool)[self.candidates.rows]
+                    bits = self.cache.location_bits(self.candidates.pool)[self.candidates.rows]
                     is_too_certain = bits < term.values["bits"][self.owners] - _BITS_TOLERANCE
                     banned = is_too_certain & self._in_force(term)
                 case Circle() | Region() if not self._is_steady(term):
@@ -115,21 +115,6 @@ class PoolTerms:
         sensors = np.arange(len(roster))
         for term, inside in inside_zones(self.cache.workspace, roster, sensors, roster.sites):
             yield Ban(inside[self.candidates.sensors], term.clause.span)
-
-    def _out_of_hours(self, term: Term, clause: Hours) -> Bools:
-        """Return (owners, times)."""
-        local_times = self.clock.local(self._slot_times(term))
-        within = np.any(
-            [within_hours(local_times, *stretch, clause.days) for stretch in term.stretches], axis=0
-        )
-        return ~within if clause.allowed else within
-
-    def _out_of_dates(self, term: Term) -> Bools:
-        """Return (owners, times)."""
-        times = self._slot_times(term)
-        has_begun = term.values["from"][:, None] <= times
-        has_not_ended = times < term.values["until"][:, None]
-        return ~(has_begun & has_not_ended)
 
     # Caps
 
@@ -256,7 +241,5 @@ class PoolTerms:
             in_force = is_counted & term.in_force(self.owners, times)
             keys = self.owners * (np.ptp(periods) + 1) + periods
             is_counted = np.isin(keys, keys[in_force]) & term.not_over(self.owners, times)
-        groups = group_by_period(
-            self.owners, periods, is_counted, past.owners, self.periods(past.times, period), past.answered
-        )
+        groups = group_by_period(self.owners, periods, is_counted, past, self.periods(past.times, period))
         return groups, in_force

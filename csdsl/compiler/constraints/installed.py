@@ -22,6 +22,6 @@ def _working(cache: BuildCache, installed: PoolCandidates) -> Bools:
         if isinstance(term.clause, Quota | Gap | Pay):
             message = f"`{installed.pool.name}` is installed: free, always read and outside every count"
             raise error("unsupported", message, "Leave out this clause, or `installed`.", term.clause.span)
-    closed = sensors_at_closed_sites(cache.workspace, installed.roster)
+    closed = sensors_at_closed_sites(cache.workspace, installed.roster, cache.closed_sites)
     banned = [ban.candidates for ban in pool_terms.bans()]
     return np.asarray(~np.any([closed, *banned], axis=0))

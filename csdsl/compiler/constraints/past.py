@@ -19,16 +19,21 @@ _SAME_PROBE = ["owner", "sensor", "unknown_device", "time"]
 
 
 class PastProbes(NamedTuple):
-    """Probes that were made already, with one entry for each."""
+    """Probes that were made already. An entry is one probe, or a ledger's tally of several that no window reaches."""
 
     owners: Ints
     sensors: Ints  # -1 where it is not known which of the owner's sensors was probed
     times: Floats  # Unix seconds, or NaN
-    answered: Bools  # True unless the log shows otherwise, and pay goes by answers
+    counts: Ints  # the probes that the entry stands for
+    answers: Ints  # all of those, unless the log shows otherwise and pay goes by answers
 
     def take(self, which: Bools | Ints) -> PastProbes:
         """Return the probes under this mask, or at these indices."""
         return PastProbes._make(column[which] for column in self)
+
+    def followed_by(self, other: PastProbes) -> PastProbes:
+        """Return these probes, and then the others."""
+        return PastProbes._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 def past_probes(workspace: Workspace, roster: Roster) -> PastProbes:
@@ -37,7 +42,7 @@ def past_probes(workspace: Workspace, roster: Roster) -> PastProbes:
     for log in workspace.earlier_logs(roster.pool):
         rows = _rows_of_pool(ResolvedLog(log, roster))
         reads_answers = workspace.terms(roster.pool.name).counts_answers
-        rows = rows.assign(answered=log.answered[rows.index] != 0 if reads_answers else True)
+        rows = rows.assign(count=1, answered=log.answered[rows.index] != 0 if reads_answers else True)
         for earlier_log, earlier_rows in counted:
             if log.origin == earlier_log.origin:
                 rows = rows[~rows.line.isin(earlier_rows.line)]
@@ -45,9 +50,11 @@ def past_probes(workspace: Workspace, roster: Roster) -> PastProbes:
                 rows = _without_repeats(rows, earlier_rows)
         counted.append((log, rows))
     if not counted:
-        return PastProbes(np.zeros(0, dtype=int), np.zeros(0, dtype=int), np.zeros(0), np.zeros(0, bool))
+        return PastProbes(
+            np.zeros(0, dtype=int), np.zeros(0, dtype=int), np.zeros(0), np.zeros(0, int), np.zeros(0, int)
+        )
     probes = pd.concat([rows for _, rows in counted])
-    columns = {"owner": int, "sensor": int, "time": float, "answered": bool}
+    columns = {"owner": int, "sensor": int, "time": float, "count": int, "answered": int}
     return PastProbes._make(probes[name].to_numpy(dtype) for name, dtype in columns.items())
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from csdsl.compiler.constraints.contracts import Ban, PoolTerms
 from csdsl.compiler.constraints.periods import OwnerPeriods
@@ -11,7 +10,7 @@ from csdsl.core.constraints.linear import LinearConstraint, Prices, membership
 from csdsl.data.pools.terms import Term
 from csdsl.diagnostics import error
 from csdsl.language.ir import Pay
-from csdsl.runtime.arrays import Bools, Floats, Ints
+from csdsl.runtime.arrays import Floats, Ints
 
 # As a share of the pay: how far a pay curve may fall from one probe to the next, by rounding.
 _PAY_TOLERANCE = 1e-12
@@ -32,35 +31,14 @@ def pay_prices(terms: PoolTerms, caps: list[LinearConstraint]) -> Iterator[tuple
         unpriced = np.isin(groups.group_of, groups.group_of[is_earlier]) & in_force
         if unpriced.any():
             unpriced[unpriced] = ~prices.is_flat[groups.group_of[unpriced]]
-            prices = _of_members(prices, in_force)
+            prices = prices.of_members(in_force)
         if terms.candidates.reads_always and term.dates is not None:
             # A device has one curve for all of its readings.
             unpriced = (term.binds & (term.dates[0] > terms.times[0]))[terms.owners]
-            prices = _of_members(prices, in_force & ~unpriced)
+            prices = prices.of_members(in_force & ~unpriced)
         if unpriced.any():
             terms.mark_cautious(term)
         yield prices, Ban(unpriced, term.clause.span)
-
-
-def past_pay(terms: PoolTerms) -> Floats:
-    """Return what each earlier probe added to its owner's pay, or NaN if a blank hides that."""
-    past = terms.past
-    pay = np.zeros(len(past.owners))
-    for term in terms.terms.clauses:
-        rows = np.flatnonzero((term.binds | term.match_unknown)[past.owners])
-        if not isinstance(term.clause, Pay) or not len(rows):
-            continue
-        rows = rows[np.argsort(past.times[rows], kind="stable")]
-        owners, _, times, answered = past.take(rows)
-        by_group = pd.Series(answered.astype(int)).groupby([owners, terms.periods(times, term.clause.period)])
-        counts = by_group.cumcount().to_numpy() + 1
-        answers = by_group.cumsum().to_numpy()
-        rises = np.fmax(
-            term.pay(owners, counts, answers) - term.pay(owners, counts - 1, answers - answered), 0
-        )
-        in_force = term.in_force(owners, times)
-        pay[rows[in_force]] = np.where((term.blank | term.match_unknown)[owners], np.nan, rises)[in_force]
-    return pay
 
 
 def _steps(terms: PoolTerms, term: Term, groups: OwnerPeriods, caps: list[LinearConstraint]) -> Prices:
@@ -100,15 +78,6 @@ def _rises(terms: PoolTerms, term: Term, owners: Ints, counts: Ints, answers: In
             message = "this pays more for no answer than for one, so no budget could be sure to hold"
             raise error("bad-pay", message, "Let the total rise with `answers`.", term.clause.span)
     return np.maximum(rises, 0)
-
-
-def _of_members(prices: Prices, is_kept: Bools) -> Prices:
-    """Keep some members of each group, with as many of its first steps. A group that is left empty goes."""
-    groups = np.where(is_kept, prices.groups, -1)
-    sizes = np.bincount(groups[groups >= 0], minlength=len(prices.sizes))
-    ranks = np.arange(len(prices.steps)) - prices.starts[prices.step_groups]
-    new_numbers = np.append(np.cumsum(sizes > 0) - 1, -1)
-    return Prices(prices.probes, new_numbers[groups], prices.steps[ranks < sizes[prices.step_groups]])
 
 
 def _most_allowed(layout: Prices, caps: list[LinearConstraint]) -> Ints:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csdsl.compiler.constraints.past import PastProbes
 from csdsl.language.catalog.units import DAY
 from csdsl.language.ir import Period
 from csdsl.runtime.arrays import Bools, Floats, Ints
@@ -35,6 +36,16 @@ def period_numbers(local_times: Floats, period: Period) -> Ints:
     return days
 
 
+def period_bounds(local_time: float, period: Period) -> Floats:
+    """Return when the day, the week or the month of this time starts, and when the next one does."""
+    numbers = period_numbers(np.array([local_time]), period) + np.arange(2)
+    if period == "month":
+        days = numbers.astype("datetime64[M]").astype("datetime64[D]").astype(int)
+    else:
+        days = numbers * _DAYS_PER_WEEK - _WEEKDAY_OF_DAY_0 if period == "week" else numbers
+    return days * float(DAY)
+
+
 def within_hours(local_times: Floats, starts: Floats, ends: Floats, weekdays: tuple[int, ...]) -> Bools:
     """Tell whether each time is in each owner's hours [start, end), as (owners, times).
 
@@ -53,7 +64,7 @@ def within_hours(local_times: Floats, starts: Floats, ends: Floats, weekdays: tu
 
 
 def group_by_period(
-    owners: Ints, periods: Ints, included: Bools, past_owners: Ints, past_periods: Ints, past_answered: Bools
+    owners: Ints, periods: Ints, included: Bools, past: PastProbes, past_periods: Ints
 ) -> OwnerPeriods:
     """Group the `included` candidates by owner and period, and count the past probes of each group."""
     all_periods = np.append(periods, past_periods)
@@ -61,17 +72,19 @@ def group_by_period(
     n_periods = all_periods.max(initial=0) - earliest + 1
     # These keys sort by owner, and then by period.
     keys = owners * n_periods + (periods - earliest)
-    past_keys = past_owners * n_periods + (past_periods - earliest)
+    past_keys = past.owners * n_periods + (past_periods - earliest)
 
     group_keys, groups = np.unique(keys[included], return_inverse=True)
     group_of = np.full(len(keys), -1)
     group_of[included] = groups
-    past_counts = _occurrences(group_keys, past_keys)
-    past_answers = _occurrences(group_keys, past_keys[past_answered])
+    past_counts = _sums(group_keys, past_keys, past.counts)
+    past_answers = _sums(group_keys, past_keys, past.answers)
     return OwnerPeriods(group_of, group_keys // n_periods, past_counts, past_answers)
 
 
-def _occurrences(keys: Ints, among: Ints) -> Ints:
-    """Count how often each key occurs among the others."""
-    in_order = np.sort(among)
-    return np.searchsorted(in_order, keys, "right") - np.searchsorted(in_order, keys)
+def _sums(keys: Ints, among: Ints, amounts: Ints) -> Ints:
+    """Add up, for each key, the amounts of its occurrences among the others."""
+    order = np.argsort(among)
+    running = np.append(0, np.cumsum(amounts[order]))
+    in_order = among[order]
+    return running[np.searchsorted(in_order, keys, "right")] - running[np.searchsorted(in_order, keys)]

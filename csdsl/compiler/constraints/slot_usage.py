@@ -3,10 +3,9 @@
 import numpy as np
 
 from csdsl.compiler.constraints.contracts import PoolTerms
-from csdsl.compiler.constraints.pay import past_pay
+from csdsl.compiler.constraints.past_pay import past_pay
 from csdsl.compiler.constraints.periods import period_numbers
 from csdsl.compiler.sensors.attributes import probe_costs
-from csdsl.data.tables.cells import pick
 from csdsl.diagnostics import error
 from csdsl.language.ir import Constant, Total
 from csdsl.runtime.arrays import Bools, Floats, Ints
@@ -31,19 +30,19 @@ def used_copies(terms: PoolTerms) -> Bools:
     return np.asarray(copy >= candidates.copies - used)
 
 
-def used_of_total(terms: PoolTerms, total: Total, selected: Bools) -> Floats:
-    """Return the count or the cost, in each slot, of the earlier probes of the `selected` sensors.
+def used_of_total(terms: PoolTerms, total: Total) -> Floats:
+    """Return the count or the cost, in each slot, of the earlier probes that a total selects.
 
     A probe of an unknown sensor counts if the total has no condition, and costs only its owner's pay.
     """
     probes, slots = _past_in_slots(terms)
     if not len(probes):
         return np.zeros(terms.clock.slots)
-    amounts = _amounts(terms, total, selected, probes, np.nan_to_num(past_pay(terms)))
+    amounts = _amounts(terms, total, probes, np.nan_to_num(past_pay(terms.terms, terms.clock, terms.past)))
     return np.bincount(slots, amounts, terms.clock.slots).astype(float)
 
 
-def used_in_periods(terms: PoolTerms, total: Total, selected: Bools, periods: Ints) -> Floats:
+def used_in_periods(terms: PoolTerms, total: Total, periods: Ints) -> Floats:
     """Return the same for each of these rising calendar periods, but refuse a probe whose share is not known."""
     assert total.period is not None
     past = terms.past
@@ -54,7 +53,7 @@ def used_in_periods(terms: PoolTerms, total: Total, selected: Bools, periods: In
         )
     own_periods = period_numbers(terms.clock.local(past.times), total.period)
     probes = np.flatnonzero(np.isin(own_periods, periods))
-    amounts = _amounts(terms, total, selected, probes, past_pay(terms))
+    amounts = _amounts(terms, total, probes, past_pay(terms.terms, terms.clock, past))
     goes_by_sensor = total.selection.condition or (total.measure == "cost" and _cost_varies(terms))
     if np.isnan(amounts).any() or (goes_by_sensor and (past.sensors[probes] < 0).any()):
         raise error(
@@ -63,7 +62,19 @@ def used_in_periods(terms: PoolTerms, total: Total, selected: Bools, periods: In
             hint,
             total.span,
         )
-    return np.bincount(np.searchsorted(periods, own_periods[probes]), amounts, len(periods)).astype(float)
+    used = np.bincount(np.searchsorted(periods, own_periods[probes]), amounts, len(periods))
+    return used + _forgotten_in_periods(terms, total, periods)
+
+
+def _forgotten_in_periods(terms: PoolTerms, total: Total, periods: Ints) -> Floats:
+    """Return what a ledger's forgotten owners used. They count under any `where`, as nothing shows who they were."""
+    assert total.period is not None
+    pool = terms.candidates.pool
+    used = np.zeros(len(periods))
+    for log in terms.cache.workspace.earlier_ledgers(pool):
+        times, amounts, _ = log.forgotten_amounts(total.measure, pool.name)
+        used += (period_numbers(terms.clock.local(times), total.period) == periods[:, None]) @ amounts
+    return used
 
 
 def _cost_varies(terms: PoolTerms) -> bool:
@@ -71,7 +82,7 @@ def _cost_varies(terms: PoolTerms) -> bool:
     return cost is not None and not isinstance(cost, Constant)
 
 
-def _amounts(terms: PoolTerms, total: Total, selected: Bools, probes: Ints, pay: Floats) -> Floats:
+def _amounts(terms: PoolTerms, total: Total, probes: Ints, pay: Floats) -> Floats:
     """Return what each of these earlier probes counts for. `pay` has an entry for every earlier probe."""
     sensors = terms.past.sensors[probes]
     amounts: Floats = np.ones(len(probes))
@@ -81,7 +92,13 @@ def _amounts(terms: PoolTerms, total: Total, selected: Bools, probes: Ints, pay:
         is_priced = (sensors >= 0) | (total.period is not None and not _cost_varies(terms))
         times = terms.past.times[probes[is_priced]]
         amounts[is_priced] += probe_costs(terms.candidates.roster, np.maximum(sensors[is_priced], 0), times)
-    return np.where(pick(selected, sensors, total.selection.condition is None), amounts, 0)
+    if condition := total.selection.condition:
+        # An owner's columns may have changed since, so each probe goes by those of its own time.
+        is_selected = sensors >= 0
+        scope = terms.candidates.roster.scope_at(sensors[is_selected], terms.past.times[probes[is_selected]])
+        is_selected[is_selected], _ = scope.condition(condition)
+        return np.where(is_selected, amounts, 0)
+    return amounts
 
 
 def _past_in_slots(terms: PoolTerms) -> tuple[Ints, Ints]:

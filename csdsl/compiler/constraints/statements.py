@@ -18,7 +18,7 @@ from csdsl.compiler.sensors.closed import sensors_at_closed_sites
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
 from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices
 from csdsl.diagnostics import error
-from csdsl.language.ir import Forbid, Require, Spacing, Spec, Total
+from csdsl.language.ir import ConstraintStatement, Forbid, Require, Spacing, Spec, Total
 from csdsl.runtime.arrays import Bools, Floats
 
 
@@ -38,38 +38,58 @@ class AllowedPlans(NamedTuple):
     is_cautious: bool  # terms change within the slots, and the set lacks some plans that would keep them
 
 
-def build_feasible_set(cache: BuildCache, candidates: Candidates) -> AllowedPlans:
-    """Return the plans that the contracts and the constraints allow."""
+class ContractLimits(NamedTuple):
+    """What the pools and their contracts allow, before any statement of `subject to`."""
+
+    pools: list[PoolTerms]
+    constraints: list[LinearConstraint]
+    prices: Prices
+
+
+def contract_limits(cache: BuildCache, candidates: Candidates) -> ContractLimits:
+    """Return the bans, the caps and the prices of all pools."""
     pools = [PoolTerms(cache, pool_candidates) for pool_candidates in candidates.pools]
-    terms_by_pool = {terms.candidates.pool.name: terms for terms in pools}
     parts = [_pool_part(cache, terms) for terms in pools]
-    prices = _join_prices(parts, candidates.size)
-    is_paid = prices.groups >= 0
-    if cache.spec.calendar_totals:
-        prices = prices.without_flat_groups()  # A budget can then hold only some of an owner's probes.
     constraints = [
         _widen(constraint, part.candidates.start, candidates.size)
         for part in parts
         for constraint in part.constraints
     ]
+    return ContractLimits(pools, constraints, _join_prices(parts, candidates.size))
+
+
+def selection_limits(
+    candidates: Candidates, statement: ConstraintStatement
+) -> tuple[list[LinearConstraint], list[MinimumSpacing]]:
+    """Return what a `forbid`, a `require` or a `spacing` asks for."""
+    if isinstance(statement, Forbid):
+        forbidden = selected_sensors(candidates, statement.selection) >= 0
+        return [LinearConstraint.ban(forbidden, statement.span)], []
+    if isinstance(statement, Require):
+        return [_require(candidates, statement)], []
+    assert isinstance(statement, Spacing)
+    spacing = _spacing(candidates, statement)
+    too_near = _near_installed(candidates, statement, spacing)
+    return [LinearConstraint.ban(too_near, statement.span)] if too_near.any() else [], [spacing]
+
+
+def build_feasible_set(cache: BuildCache, candidates: Candidates) -> AllowedPlans:
+    """Return the plans that the contracts and the constraints allow."""
+    pools, constraints, prices = contract_limits(cache, candidates)
+    terms_by_pool = {terms.candidates.pool.name: terms for terms in pools}
+    is_paid = prices.groups >= 0
+    if cache.spec.calendar_totals:
+        prices = prices.without_flat_groups()  # A budget can then hold only some of an owner's probes.
     spacings: list[MinimumSpacing] = []
     for statement in cache.spec.constraints:
-        match statement:
-            case Total():
-                constraints.append(build_total(candidates, statement, prices, terms_by_pool))
-            case Forbid():
-                forbidden = selected_sensors(candidates, statement.selection) >= 0
-                constraints.append(LinearConstraint.ban(forbidden, statement.span))
-            case Require():
-                constraints.append(_require(candidates, statement))
-            case Spacing():
-                spacing = _spacing(candidates, statement)
-                spacings.append(spacing)
-                too_near = _near_installed(candidates, statement, spacing)
-                if too_near.any():
-                    constraints.append(LinearConstraint.ban(too_near, statement.span))
+        if isinstance(statement, Total):
+            constraints.append(build_total(candidates, statement, prices, terms_by_pool))
+        else:
+            rows, distances = selection_limits(candidates, statement)
+            constraints += rows
+            spacings += distances
     feasible_set = LinearFeasibleSet(constraints, prices, spacings)
-    _refuse_unpriced(cache.spec, candidates, feasible_set.usable & ~is_paid)
+    refuse_unpriced(cache.spec, candidates, feasible_set.usable & ~is_paid)
     lines = sorted({span.line for terms in pools for span in terms.cautious if span.line})
     if lines:
         cache.workspace.notes.add(
@@ -88,7 +108,7 @@ def _pool_part(cache: BuildCache, terms: PoolTerms) -> _PoolPart:
         caps = list(terms.caps())
         pays = list(pay_prices(terms, caps))
     bans = [*terms.bans(), *(unpriced for _, unpriced in pays)]
-    closed = sensors_at_closed_sites(cache.workspace, candidates.roster)
+    closed = sensors_at_closed_sites(cache.workspace, candidates.roster, cache.closed_sites)
     bans.append(Ban(closed[candidates.sensors], candidates.pool.span))
     bans.append(Ban(used_copies(terms), candidates.pool.span))
     constraints = [LinearConstraint.ban(ban.candidates, ban.span) for ban in bans if ban.candidates.any()]
@@ -154,7 +174,7 @@ def _near_installed(candidates: Candidates, statement: Spacing, spacing: Minimum
     return spacing.near(candidates.workspace.sites.positions(statement.span, np.concatenate(sites)))
 
 
-def _refuse_unpriced(spec: Spec, candidates: Candidates, unpaid: Bools) -> None:
+def refuse_unpriced(spec: Spec, candidates: Candidates, unpaid: Bools) -> None:
     """If the model uses `cost`, refuse a usable candidate with neither a cost nor pay: it would be free."""
     uses = [total.span for total in spec.constraints if isinstance(total, Total) and total.measure == "cost"]
     if spec.goal and (spec.goal.cost_weight or spec.goal.kind == "least_cost"):

@@ -11,10 +11,10 @@ from csdsl.compiler.constraints.periods import period_numbers
 from csdsl.compiler.constraints.slot_usage import used_in_periods, used_of_total
 from csdsl.compiler.sensors.candidates import Candidates
 from csdsl.core.constraints.linear import LinearConstraint, Prices, membership
-from csdsl.data.tables.cells import labels, pick
+from csdsl.data.tables.cells import Labels, labels, pick
 from csdsl.diagnostics import error
 from csdsl.language.ir import Total
-from csdsl.runtime.arrays import Bools, Ints
+from csdsl.runtime.arrays import Bools
 
 
 def build_total(
@@ -25,12 +25,12 @@ def build_total(
         return _calendar_total(candidates, total, prices, terms_by_pool)
     members = _members(candidates, total)
     if total.measure == "cost":
-        _refuse_split_pay(members, prices, total)
+        refuse_split_pay(members, prices, total)
     n_rows = members.shape[0]
     room = np.full(n_rows, total.limit)
     if total.per == "slot":
-        for pool_candidates, selected in selected_by_pool(candidates, total.selection):
-            used = used_of_total(terms_by_pool[pool_candidates.pool.name], total, selected)
+        for pool_candidates, _ in selected_by_pool(candidates, total.selection):
+            used = used_of_total(terms_by_pool[pool_candidates.pool.name], total)
             room = np.maximum(room - used, 0)
     lower = np.zeros(n_rows) if total.relation == "<=" else room
     upper = np.full(n_rows, np.inf) if total.relation == ">=" else room
@@ -52,7 +52,7 @@ def _calendar_total(
         period_numbers(clock.local(clock.starts), total.period), return_inverse=True
     )
     room = np.full(len(periods), total.limit)
-    for pool_candidates, selected in selected_by_pool(candidates, total.selection):
+    for pool_candidates, _ in selected_by_pool(candidates, total.selection):
         if pool_candidates.pool.mounted:
             message = f"a device of `{pool_candidates.pool.name}` is chosen once, for no one calendar period"
             raise error(
@@ -61,12 +61,12 @@ def _calendar_total(
                 "Limit its `cost` or `count` in all, or name another pool.",
                 total.span,
             )
-        room -= used_in_periods(terms_by_pool[pool_candidates.pool.name], total, selected, periods)
+        room -= used_in_periods(terms_by_pool[pool_candidates.pool.name], total, periods)
     is_selected = selected_sensors(candidates, total.selection) >= 0
     members = membership(np.where(is_selected, row_of_slot[candidates.slots()], -1), len(periods))
     if total.measure == "count":
         return LinearConstraint("count", members, np.zeros(len(room)), np.maximum(room, 0), total.span)
-    _refuse_split_pay(members, prices, total)
+    refuse_split_pay(members, prices, total)
     return LinearConstraint("budget", members, np.zeros(len(room)), np.maximum(room, 0), total.span)
 
 
@@ -77,7 +77,7 @@ def _members(candidates: Candidates, total: Total) -> csr_array:
         return membership(np.where(sensors >= 0, 0, -1), 1)
     if total.per == "slot":
         return _members_by_slot(candidates, total, sensors >= 0)
-    return membership(pick(_sensor_groups(candidates, total, total.per), sensors, -1))
+    return membership(pick(sensor_groups(candidates, total, total.per).codes, sensors, -1))
 
 
 def _members_by_slot(candidates: Candidates, total: Total, selected: Bools) -> csr_array:
@@ -94,8 +94,8 @@ def _members_by_slot(candidates: Candidates, total: Total, selected: Bools) -> c
     return members
 
 
-def _sensor_groups(candidates: Candidates, total: Total, column: str) -> Ints:
-    """Number the values that the selected sensors have in a column. Pools share a group if they share a value."""
+def sensor_groups(candidates: Candidates, total: Total, column: str) -> Labels:
+    """Return the values that the selected sensors have in a column. Pools share a group if they share a value."""
     values = [np.zeros(0, dtype=object)]
     for pool_candidates, selected in selected_by_pool(candidates, total.selection):
         roster = pool_candidates.roster
@@ -105,10 +105,10 @@ def _sensor_groups(candidates: Candidates, total: Total, column: str) -> Ints:
             message = f"the sensor {roster.sensors[selected][blank][0]!r} has no `{column}` to be counted by"
             raise error("bad-cell", message, "Fill it in, or leave the sensor out with `where`.", total.span)
         values.append(texts)
-    return labels(np.concatenate(values)).codes
+    return labels(np.concatenate(values))
 
 
-def _refuse_split_pay(members: csr_array, prices: Prices, total: Total) -> None:
+def refuse_split_pay(members: csr_array, prices: Prices, total: Total) -> None:
     """Refuse a budget with a row that holds some, but not all, of the candidates that share a pay curve."""
     shared = (members @ membership(prices.groups).T).tocoo()
     if (shared.data != prices.sizes[shared.col]).any():

@@ -4,6 +4,7 @@ Learning makes a prior from the kernel and the history. Conditioning lays that o
 the readings. So a new reading or a new `start` repeats only the second.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -50,18 +51,40 @@ class _ConditionedPrior(NamedTuple):
 def build_field(stages: StageCache, phenomenon: Phenomenon) -> Field:
     """Build a phenomenon's field, taking from `stages` each one whose inputs are unchanged."""
     workspace = stages.workspace
-    _require_kernel_and_slots(workspace, phenomenon)
+    require_kernel_and_slots(workspace, phenomenon)
     learned = stages.get(
         ("learning", phenomenon.name),
         learning_inputs(workspace, phenomenon),
         partial(learn, workspace, phenomenon),
     )
-    process = _process(workspace, phenomenon, learned)
+    process = process_of(workspace, phenomenon, learned)
     conditioned = stages.get(
         ("conditioning", phenomenon.name),
         _conditioning_inputs(workspace, phenomenon),
         partial(_condition, workspace, phenomenon, process),
     )
+    return _field(phenomenon, process, conditioned, partial(_earlier_process, stages, phenomenon, learned))
+
+
+def field_after(
+    workspace: Workspace,
+    phenomenon: Phenomenon,
+    learned: LearnedPrior,
+    read_more: Callable[[Process], Readings],
+) -> Field:
+    """Build the field of a prior that is learned already, with more readings beside its own. It cannot validate."""
+    process = process_of(workspace, phenomenon, learned)
+    conditioned = _condition(workspace, phenomenon, process, read_more(process))
+    return _field(phenomenon, process, conditioned, earlier_process=lambda: None)
+
+
+def _field(
+    phenomenon: Phenomenon,
+    process: Process,
+    conditioned: _ConditionedPrior,
+    earlier_process: Callable[[], Process | None],
+) -> Field:
+    learned = process.learned
     noise = noise_variance(phenomenon)
     has_fitted_numbers = bool(learned.spatial_values or learned.temporal_values)
     return Field(
@@ -74,7 +97,7 @@ def build_field(stages: StageCache, phenomenon: Phenomenon) -> Field:
         fitted=fitted_text(phenomenon, learned),
         learned=has_fitted_numbers or is_learned_pairwise(kernel_of(phenomenon)),
         process=process,
-        earlier_process=partial(_earlier_process, stages, phenomenon, learned),
+        earlier_process=earlier_process,
     )
 
 
@@ -87,7 +110,8 @@ def build_similarity(workspace: Workspace, kernel: Expr) -> Covariance:
     return SiteDomain(workspace).build(kernel)
 
 
-def _require_kernel_and_slots(workspace: Workspace, phenomenon: Phenomenon) -> None:
+def require_kernel_and_slots(workspace: Workspace, phenomenon: Phenomenon) -> None:
+    """Refuse a phenomenon that lacks what a field is built from."""
     if phenomenon.kernel is None:
         hint = "Give it one, such as kernel = matern(nu: 1.5, length: 2 km, sd: 8), or `empirical()`."
         raise error("missing", f"the phenomenon `{phenomenon.name}` has no `kernel`", hint, phenomenon.span)
@@ -96,7 +120,8 @@ def _require_kernel_and_slots(workspace: Workspace, phenomenon: Phenomenon) -> N
         raise error("missing", "`temporal` needs a `time` block with slots", hint, phenomenon.temporal.span)
 
 
-def _process(workspace: Workspace, phenomenon: Phenomenon, learned: LearnedPrior) -> Process:
+def process_of(workspace: Workspace, phenomenon: Phenomenon, learned: LearnedPrior) -> Process:
+    """Lay a learned prior over the workspace's slots."""
     temporal = fitted_temporal(phenomenon, learned)
     return Process(learned, temporal, workspace.clock, len(workspace.sites), kernel_of(phenomenon).span)
 
@@ -110,7 +135,7 @@ def _earlier_process(stages: StageCache, phenomenon: Phenomenon, whole: LearnedP
         learning_inputs(workspace, phenomenon),
         partial(learn_from_earlier, workspace, phenomenon, whole.training),
     )
-    return None if learned is None else _process(workspace, phenomenon, learned)
+    return None if learned is None else process_of(workspace, phenomenon, learned)
 
 
 def _conditioning_inputs(workspace: Workspace, phenomenon: Phenomenon) -> object:
@@ -119,17 +144,20 @@ def _conditioning_inputs(workspace: Workspace, phenomenon: Phenomenon) -> object
     return learning_inputs(workspace, phenomenon), phenomenon, spec.time, senders
 
 
-def _condition(workspace: Workspace, phenomenon: Phenomenon, process: Process) -> _ConditionedPrior:
+def _condition(
+    workspace: Workspace, phenomenon: Phenomenon, process: Process, more: Readings = NO_READINGS
+) -> _ConditionedPrior:
     """Read the phenomenon's `readings`, and condition on those from before the first slot.
 
     Those inside the slots are left to the objective, in which a slot uses no reading of a later one.
     """
-    readings = NO_READINGS
+    readings = more
     if phenomenon.readings:
         # A log brings up a column's notes only for its first reader, and this stage must record them all.
         # Handing the shared log back to the workspace gives a fresh one, of the same table.
         log = workspace.log(workspace.log(phenomenon.readings))
-        readings = read_readings(workspace, log, noise_variance(phenomenon), process.expectation)
+        own = read_readings(workspace, log, noise_variance(phenomenon), process.expectation)
+        readings = own + more.without(own)
     evidence = process.evidence(readings)
     if evidence.note:
         workspace.notes.add(evidence.note)

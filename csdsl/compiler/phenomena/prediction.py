@@ -30,8 +30,13 @@ def predict(workspace: Workspace, field: Field, source: object) -> pd.DataFrame:
     The columns are site, time (with slots), estimate and sd. Every slot uses all readings, later ones too.
     `sd` is that of the phenomenon itself, without a reading's noise.
     """
+    _require_mean(workspace, field)
+    return estimates_of(workspace, field, _all_readings(workspace, field, source))
+
+
+def estimates_of(workspace: Workspace, field: Field, readings: Readings) -> pd.DataFrame:
+    """Return what `predict` does, from just these readings."""
     mean = _require_mean(workspace, field)
-    readings = _all_readings(workspace, field, source)
     evidence = field.process.evidence(readings)
     if evidence.note:
         workspace.notes.add(evidence.note)

@@ -97,6 +97,16 @@ class Process:
             return self._snapshot_evidence(covariance, readings)
         return self._separable_evidence(covariance, readings, self.clock.starts)
 
+    def still_matter(self, times: Floats, least_correlation: float) -> Bools:
+        """Tell which readings at these Unix times are in a slot, or are correlated enough with the first."""
+        assert self.clock.starts is not None
+        slots = self.clock.slot(times)
+        if isinstance(self.learned.covariance, LaggedCovariance):
+            return slots >= -_MIN_LAGS
+        distinct, positions = np.unique(times, return_inverse=True)
+        correlations = correlation_at_lags(self.temporal, distinct - self.clock.starts[0])
+        return (slots >= 0) | (correlations > least_correlation)[positions]
+
     def require_room_for(self, count: int) -> None:
         """Refuse to condition on so many distinct readings, if their covariance is too large."""
         hint = "Give only the most recent."

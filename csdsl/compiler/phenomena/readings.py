@@ -107,7 +107,7 @@ def read_readings(
     if log.values is not None and len(readings):
         value_column = table.need("value")
         check_one_kind(table, {value_column}, used)
-        _refuse_gap_codes(table.take(used), value_column, readings, expect())
+        refuse_gap_codes(table.take(used), value_column, readings, expect())
     return readings
 
 
@@ -135,7 +135,7 @@ def _too_late(workspace: Workspace, table: Table, times: Floats, used: Bools) ->
     return late
 
 
-def _refuse_gap_codes(table: Table, column: str, readings: Readings, expected: Expectation | None) -> None:
+def refuse_gap_codes(table: Table, column: str, readings: Readings, expected: Expectation | None) -> None:
     """Refuse a code for a gap, such as -999, that stands out from the other readings or from the model."""
     values = readings.values
 

@@ -96,7 +96,8 @@ class Candidates:
             self._add(pool, min_copies)
 
     def _add(self, pool: Pool, min_copies: int) -> None:
-        if pool.availability is None:
+        # A campaign learns where sensors are from their answers.
+        if pool.availability is None and not self.clock.looks_ahead:
             hint = "Add one, such as `availability = fixed(roads)`."
             raise error("missing", f"the pool `{pool.name}` has no `availability`", hint, pool.span)
         roster = self.workspace.roster(pool.name)

@@ -1,5 +1,7 @@
 """Fixed sensors at stations whose history ended long ago."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from csdsl.data.history.stations import closed_sites
@@ -10,15 +12,15 @@ from csdsl.language.ir import Require
 from csdsl.runtime.arrays import Bools
 
 
-def sensors_at_closed_sites(workspace: Workspace, roster: Roster) -> Bools:
-    """Mark the sensors at a site that is closed in every history that knows it, and note them.
+def sensors_at_closed_sites(workspace: Workspace, roster: Roster, find_closed: Callable[[], Bools]) -> Bools:
+    """Mark the sensors at the sites that `find_closed` marks, and note them.
 
     The spec brings them back with `reopen`, or with a `require` that names them.
     """
     pool = roster.pool
     if roster.sites is None or pool.reopen:
         return np.zeros(len(roster), dtype=bool)
-    closed = _closed_in_all_histories(workspace)[roster.sites]
+    closed = find_closed()[roster.sites]
     if closed.any() and not pool.installed:
         closed &= ~_required(workspace, roster)
     if closed.any():
@@ -30,7 +32,8 @@ def sensors_at_closed_sites(workspace: Workspace, roster: Roster) -> Bools:
     return closed
 
 
-def _closed_in_all_histories(workspace: Workspace) -> Bools:
+def closed_in_all_histories(workspace: Workspace) -> Bools:
+    """Mark the sites that are closed in every history that knows them."""
     closed_somewhere = np.zeros(len(workspace.sites), dtype=bool)
     open_somewhere = np.zeros(len(workspace.sites), dtype=bool)
     for phenomenon in workspace.spec.phenomena.values():

@@ -27,7 +27,7 @@ class DayGrid:
         self.clock = clock
         self.is_timed = clock.starts is not None
         self.offset = 0.0
-        if self.is_timed:
+        if self.is_timed and not clock.looks_ahead:
             start = float(clock.times_of_day()[0])
             duration = clock.slots * slot_length(clock)
             if duration <= DAY < start + duration:

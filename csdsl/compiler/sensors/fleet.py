@@ -47,6 +47,12 @@ def build_fleet(recording: Recording, only_replay: bool = False) -> Fleet:
     return builder.mounted()
 
 
+def polled_fleet(recording: Recording) -> PolledFleet:
+    """Return the fleet of a recording, for any slots that its `slot_bins` and `slot_weekend` are replaced by."""
+    note_missing_time(recording)
+    return _FleetBuilder(recording, is_smooth(recording.roster.pool), min_runs=2).polled()
+
+
 class _FleetBuilder:
     def __init__(self, recording: Recording, is_smooth: bool, min_runs: int) -> None:
         self.recording = recording

@@ -52,9 +52,10 @@ class Recording:
         self.table = table
         self.grid = DayGrid(workspace.clock)
         self._call = call
+        self.places = fixes.places
         self._fixes = fixes
         self._sensors = sensors
-        self._hold = call.number("hold")
+        self.hold = call.number("hold")
         self._n_blank = int((~fixes.places.known & ~table.hidden[fixes.rows]).sum())
         if self._n_blank:
             table.notes.add(f"{table.name}: {self._n_blank:,} rows have no position.")
@@ -71,14 +72,14 @@ class Recording:
     @cached_property
     def holds(self) -> Holds:
         """What each sensor held when. A site in its owner's private zone counts as none."""
-        sites = self._snapped(self._sensors, self._fixes.places)
-        if self._fixes.places.known.any() and (sites == -1).all():
+        sites = self._snapped(self._sensors, self.places)
+        if self.places.known.any() and (sites == -1).all():
             self._refuse_no_site()
         return Holds.from_fixes(
             self._sensors,
             np.maximum(sites, -1),
             self._fixes.times,
-            longest=self._hold,
+            longest=self.hold,
             n_sensors=len(self.roster),
             n_sites=len(self.workspace.sites),
         )
@@ -87,7 +88,7 @@ class Recording:
     def all_recorded(self) -> RecordedTime:
         """The days that the fixes span."""
         return RecordedTime.of(
-            self._sensors, self.grid.day_times(self._fixes.times), self._hold, self.grid.n_bins
+            self._sensors, self.grid.day_times(self._fixes.times), self.hold, self.grid.n_bins
         )
 
     @cached_property
@@ -102,7 +103,7 @@ class Recording:
             return False
         shortest, longest = _SPARSE_GAPS
         usual = np.median(self._gaps)
-        return bool(shortest <= usual <= longest and usual > _SPARSE_HOLDS * self._hold)
+        return bool(shortest <= usual <= longest and usual > _SPARSE_HOLDS * self.hold)
 
     def visits(self) -> VisitCounts:
         """Count where each sensor was in each bin of each recorded day."""
@@ -122,7 +123,7 @@ class Recording:
         holds = self.holds
         sites = np.zeros(len(holds.sites), int)
         counts = []
-        for longest in (self._hold, float(np.median(self._gaps))):
+        for longest in (self.hold, float(np.median(self._gaps))):
             lasting = Holds.from_fixes(
                 holds.sensors, sites, holds.starts, longest=longest, n_sensors=holds.n_sensors, n_sites=1
             )
@@ -144,8 +145,8 @@ class Recording:
         def fill(chunk: slice) -> tuple[bool, bool]:
             rows = slice(chunk.start, chunk.stop + 1)  # The last fix leads to the first of the next chunk.
             sensors = self._sensors[rows]
-            places = Coordinates(self._fixes.places.values[rows], self._fixes.places.crs)
-            points = locate_on_paths(sensors, self._fixes.times[rows], places.known, distinct, self._hold)
+            places = Coordinates(self.places.values[rows], self.places.crs)
+            points = locate_on_paths(sensors, self._fixes.times[rows], places.known, distinct, self.hold)
             found = self._snapped_between(
                 sensors[points.fixes], _between(places, points.fixes, points.shares)
             )

@@ -104,7 +104,7 @@ def reading_sites(workspace: Workspace, log: Log, senders: Senders) -> tuple[Int
     if log.coordinates is not None:
         by_position = log.coordinates.known & ~names_site & (senders.sites < 0)
         if by_position.any():
-            snaps = np.nan_to_num(senders.snaps, nan=_default_snap(all_sites))
+            snaps = np.nan_to_num(senders.snaps, nan=default_snap(all_sites))
             for snap in np.unique(snaps[by_position]):
                 sites = np.where(by_position & (snaps == snap), log.sites(all_sites, snap), sites)
         has_place |= by_position
@@ -113,7 +113,7 @@ def reading_sites(workspace: Workspace, log: Log, senders: Senders) -> tuple[Int
     return sites, has_place | names_site
 
 
-def _default_snap(sites: Sites) -> float:
+def default_snap(sites: Sites) -> float:
     """Return how far from its site a reading may be without a `snap`: as far as any site is from the next."""
     from scipy.spatial import KDTree
 

@@ -1,19 +1,21 @@
 """Location uncertainty: how many bits a probe leaves unknown about where its sensor is."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.compiler.cache import BuildCache
 from csdsl.compiler.sensors.fleet import is_smooth
 from csdsl.compiler.sensors.landings import plain_landings
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.mobility.landings import LandingDistribution
+from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
 from csdsl.language.ir import Pool
 from csdsl.runtime.arrays import Floats
 
 
-def location_bits(cache: BuildCache, pool: Pool) -> Floats:
+def location_bits(workspace: Workspace, pool: Pool, landings: Callable[[], LandingDistribution]) -> Floats:
     """Return, for each row of the pool's landings, the entropy of the site given that there is a reading.
 
     With p(s) the chance of site s and q = p / sum(p), that is -sum of q(s) log2 q(s). A row whose
@@ -29,17 +31,15 @@ def location_bits(cache: BuildCache, pool: Pool) -> Floats:
     if pool.every:
         message = "a device that reads as it drives shows its whole path, so it has no location uncertainty"
         raise error("unsupported", message, "Leave that clause out, or say `reads = always`.", pool.span)
-    workspace = cache.workspace
-    bits = _entropies(cache.landings(pool), len(workspace.sites))
+    bits = entropies(landings(), len(workspace.sites))
     if not is_smooth(pool):
         return bits
     plain = workspace.cached(("plain landings", pool.name), lambda: plain_landings(workspace, pool))
-    return np.minimum(bits, _entropies(plain, len(workspace.sites)))
+    return np.minimum(bits, entropies(plain, len(workspace.sites)))
 
 
-def _entropies(landings: LandingDistribution, n_sites: int) -> Floats:
-    from scipy.special import entr
-
+def entropies(landings: LandingDistribution, n_sites: int) -> Floats:
+    """Return the entropy of each row, as `location_bits` defines it for plain shares."""
     n_rows, n_outcomes = landings.chance.shape
     least = np.full(n_rows, np.inf)
     for points in landings.readings.T:
@@ -49,20 +49,22 @@ def _entropies(landings: LandingDistribution, n_sites: int) -> Floats:
         chances = landings.chance @ site_of_outcome
         totals = chances.sum(axis=1)
         entries = chances.tocoo()
-        nats = np.bincount(entries.row, entr(entries.data / totals[entries.row]), n_rows)
-        least = np.where(totals > 0, np.minimum(least, nats / np.log(2)), least)
+        shares = entries.data / totals[entries.row]  # A product of sparse matrices stores no zero.
+        bits = np.bincount(entries.row, -shares * np.log2(shares), n_rows)
+        least = np.where(totals > 0, np.minimum(least, bits), least)
     return np.where(least < np.inf, least, 0)
 
 
-def probe_bits(cache: BuildCache, name: str, sensors: object, times: Floats | None) -> Floats:
+def probe_bits(
+    workspace: Workspace, name: str, bits: Floats, sensors: object, times: Floats | None
+) -> Floats:
     """Return the location uncertainty of probes of the pool `name`; NaN for a probe that is no candidate.
 
-    `sensors` holds the probes' sensor ids, and `times` their Unix times.
+    `bits` are the pool's `location_bits`. `sensors` holds the probes' sensor ids, and `times` their Unix times.
     """
-    pool = cache.spec.pools[name]
-    clock = cache.workspace.clock
-    numbers = cache.workspace.roster(name).index(sensors)
-    bits = location_bits(cache, pool)
+    pool = workspace.spec.pools[name]
+    clock = workspace.clock
+    numbers = workspace.roster(name).index(sensors)
     n_slots = 1 if pool.mounted else clock.slots
     slots = np.zeros_like(numbers) if n_slots == 1 or times is None else clock.slot(np.nan_to_num(times))
     is_candidate = (numbers >= 0) & (slots >= 0) & (slots < n_slots)

@@ -165,6 +165,14 @@ class Prices:
         new_numbers = np.append(np.where(is_flat, -1, np.cumsum(~is_flat) - 1), -1)
         return Prices(probes, new_numbers[self.groups], self.steps[~is_flat[self.step_groups]])
 
+    def of_members(self, is_kept: Bools) -> Prices:
+        """Keep some members of each group, with as many of its first steps. A group that is left empty goes."""
+        groups = np.where(is_kept, self.groups, -1)
+        sizes = np.bincount(groups[groups >= 0], minlength=len(self.sizes))
+        ranks = np.arange(len(self.steps)) - self.starts[self.step_groups]
+        new_numbers = np.append(np.cumsum(sizes > 0) - 1, -1)
+        return Prices(self.probes, new_numbers[groups], self.steps[ranks < sizes[self.step_groups]])
+
     def with_pay(self, pay: Floats) -> Floats:
         """Return each candidate's own price plus its group's entry of `pay`."""
         return self.probes + np.append(pay, 0)[self.groups]  # Group -1 finds the appended 0.

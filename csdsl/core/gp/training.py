@@ -51,7 +51,11 @@ class LaggedCovariance:
             return fit.moments.lagged(snapshots.windows(slots, step), fit.regularization.shrink)
 
         self.snapshots = snapshots
+        self._fit = fit
         self._estimate = estimate
+
+    def __reduce__(self) -> tuple[type, tuple[Snapshots, EmpiricalFit]]:
+        return LaggedCovariance, (self.snapshots, self._fit)
 
     def over(self, slots: int, step: float | None) -> Covariance:
         """Return the covariance over the points of so many slots, `step` seconds apart."""

@@ -68,14 +68,15 @@ class PolledFleet(Fleet):
     def forecast(self, held_out: int | None = None) -> LandingDistribution:
         return LandingDistribution.of_single_readings(self.chances(held_out), len(self.slot_bins))
 
-    def chances(self, held_out: int | None = None) -> csr_array:
-        """Return the forecast as (sensors * slots, sites)."""
+    def chances(self, held_out: int | None = None, row_length: int | None = None) -> csr_array:
+        """Return the forecast as (sensors * slots, sites). Each part of a row is thinned to `row_length` sites."""
         days = self._days_without(held_out)
         strengths = fit_strengths(self._fitting_sample, days) if self.is_smooth else _PLAIN_STRENGTHS
         n_sensors = self.visits.n_sensors
         n_rows = n_sensors * len(self.slot_bins)
         entries = _PLAN_ENTRIES if held_out is None else _FOLD_ENTRIES
-        row_length = max(_MIN_ROW_LENGTH, entries // (2 * n_rows))  # A row has its own part, and the fleet's.
+        # A row has its own part, and the fleet's.
+        row_length = row_length or max(_MIN_ROW_LENGTH, entries // (2 * n_rows))
         parts: list[csr_array] = []
         rows = np.zeros((n_sensors, len(self.slot_bins)), int)
         for weekend in np.unique(self.slot_weekend):

@@ -15,6 +15,8 @@ from csdsl.data.formats.parquet import read_parquet
 from csdsl.data.formats.refusals import refuse_line_options, unreadable_file
 from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.formats.workbook import read_workbook
+from csdsl.data.ledger.database import SQLITE_SIGNATURE, is_database
+from csdsl.data.ledger.sheet import read_ledger
 from csdsl.diagnostics import Span, error
 from csdsl.language.syntax.decoding import decode
 
@@ -42,6 +44,9 @@ _UNREAD_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"\x89HDF")
 
 def read_sheet(path: str, options: TableOptions, span: Span | None) -> Sheet:
     """Read a file in any of the formats. `span` is where the spec names it."""
+    if is_database(path):
+        refuse_line_options(options, path, span)
+        return read_ledger(path)
     content = read_content(path, span)
     if isinstance(content, Archive):
         return _read_member(content, options, span)
@@ -64,6 +69,10 @@ def parse_sheet(data: bytes, path: str, options: TableOptions, span: Span | None
     """Read the unpacked content of the file that messages call `path`."""
     if data.startswith(_UNREAD_SIGNATURES):
         raise unreadable_file(path, "an old Excel, NumPy or HDF file, which is not read as a table")
+    if data.startswith(SQLITE_SIGNATURE):
+        raise error(
+            "bad-file", f"{path} holds a database", "Unpack a ledger, and name its own file.", Span(path)
+        )
     file_format = _recognize(data, _BINARY_FORMATS)
     if file_format is None:
         if "encoding" in options or not data.isascii() or b"\0" in data:  # Decoding makes two copies.

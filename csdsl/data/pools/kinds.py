@@ -14,12 +14,16 @@ from scipy.sparse import csr_array
 from csdsl.data.geo import grids
 from csdsl.data.sensor_ids import row_owner_ids, row_sensors, sensor_owners
 from csdsl.data.sites import one_row_each
+from csdsl.data.sources import options_of
 from csdsl.data.store import Store
 from csdsl.data.tables.cells import Labels
 from csdsl.data.tables.table import Table
 from csdsl.diagnostics import error
 from csdsl.language.ir import Call, Constant, Items, Pool
 from csdsl.runtime.arrays import Ints
+
+# The arguments of `table(...)` that still hold for a list of the sensors that was made from that table.
+_SPELLING_OPTIONS = ("real", "missing", "decimal", "dates", "zone")
 
 
 class SensorList(NamedTuple):
@@ -59,7 +63,12 @@ def fixed(store: Store, pool: Pool) -> SensorList:
 
 def named_in_rows(store: Store, pool: Pool) -> SensorList:
     """List the sensors that the rows of a table name, such as a table of traces or of probabilities."""
-    table = _own_table(store, pool, "table")
+    if sheet := store.reader.sensor_lists.get(pool.name):
+        traces = store.root(_availability(pool).arguments["table"])
+        options = {name: value for name, value in options_of(traces).items() if name in _SPELLING_OPTIONS}
+        table = store.reader.table(sheet, options, traces.span)
+    else:
+        table = _own_table(store, pool, "table")
     return _with_owners(table, row_sensors(table))
 
 

@@ -83,6 +83,8 @@ def time_in_question(clock: Clock) -> tuple[float, float]:
     """Return the time [start, end) whose terms a model is planned under."""
     if clock.starts is None:
         return LATEST, np.inf
+    if clock.looks_ahead:
+        return float(clock.starts[0]), float(clock.starts[0] + 1)
     return float(clock.starts[0]), float(clock.starts[-1] + (clock.step or 1))
 
 

@@ -88,7 +88,8 @@ def landmarks_of(store: Store, pool: Pool) -> Floats:
 
 def _read_landmarks(store: Store, pool: Pool) -> Floats:
     tables = [sites.table for sites in store.spec.sites.values()]
-    if traces := traces_of(pool):
+    traces = traces_of(pool)
+    if traces and pool.name not in store.reader.sensor_lists:
         tables.append(traces)
     samples: list[Floats] = [np.zeros((0, 2))]
     for table in tables:

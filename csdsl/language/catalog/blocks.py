@@ -25,8 +25,15 @@ _A_SECOND_OR_MORE = Range("1 s or more", lambda value: value >= 1)
 
 TIME = by_name(
     Parameter("start", TEXT, 'When the first slot begins, such as `"2026-03-02 16:00"`.'),
-    Parameter("slots", NUMBER, "How many slots there are.", COUNTING, limits.SLOTS),
+    Parameter(
+        "slots",
+        NUMBER,
+        "How many slots there are; in a campaign, how far it looks ahead.",
+        COUNTING,
+        limits.SLOTS,
+    ),
     Parameter("step", DURATION, "The length of a slot.", _A_SECOND_OR_MORE),
+    Parameter("end", TEXT, "When a campaign is over. No slot starts from then on."),
     Parameter("zone", TEXT, 'The IANA time zone, such as `"America/Chicago"`.'),
 )
 

@@ -29,5 +29,8 @@ ERRORS = {
     "target-missed": "No plan was found that reaches the target (exit 1).",
     "bad-output": "An output cannot be written, or would replace an input.",
     "bad-call": "A command or a Python call has a wrong option or argument.",
+    "bad-ledger": "A ledger is damaged, of a later release or of another campaign, or the file is none.",
+    "busy": "Another process has held the ledger for too long.",
+    "slot-passed": "A campaign has already committed a later slot.",
     "cluster": "The Dask scheduler cannot be reached, or lost the work.",
 }

@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo, available_timezones
 from csdsl.diagnostics import CsdslError, Span, error
 from csdsl.language import ir
 from csdsl.language.catalog import limits
-from csdsl.language.catalog.blocks import TIME
 from csdsl.language.catalog.units import PERIODS
 from csdsl.language.syntax import tree
 from csdsl.language.typecheck.values import amount
 from csdsl.language.wording import closest, quote, suggest
 
+_KEYS_OF_SLOTS = ("start", "slots", "step", "zone")
 _MOST_ZONE_PARTS = 3  # as in America/Argentina/Salta
 
 
@@ -21,20 +21,27 @@ def build_time(span: Span, settings: Mapping[str, ir.Expr]) -> ir.Time:
     """Build the `time` block from its checked settings, which are all constants."""
     constants = {key: value for key, value in settings.items() if isinstance(value, ir.Constant)}
     has_slots = any(key != "zone" for key in constants)
-    required = list(TIME) if has_slots else ["zone"]
+    required = _KEYS_OF_SLOTS if has_slots else ("zone",)
     if missing := [f"`{key}`" for key in required if key not in constants]:
         hint = "Give `zone` alone, or all of `start`, `slots`, `step` and `zone`."
         raise error("missing", f"`time` lacks {' and '.join(missing)}", hint, span)
     zone = find_zone(constants["zone"])
     if not has_slots:
         return ir.Time(span=span, zone=zone.key)
-    start = _unix_time(constants["start"], zone)
+    start = unix_time(str(constants["start"].value), zone, constants["start"].span)
     slots = int(amount(constants["slots"]))
     step = amount(constants["step"])
     end_of_last_year = datetime(int(limits.LAST_YEAR.value) + 1, 1, 1, tzinfo=UTC).timestamp()
     if start + slots * step > end_of_last_year:
         raise limits.LAST_YEAR.refusal(span)
-    return ir.Time(span=span, zone=zone.key, start=start, slots=slots, step=step)
+    time = ir.Time(span=span, zone=zone.key, start=start, slots=slots, step=step)
+    if "end" not in constants:
+        return time
+    end = unix_time(str(constants["end"].value), zone, constants["end"].span)
+    if end <= start:
+        hint = "Give the first moment after the last slot, such as the next midnight."
+        raise error("bad-value", "`end` must come after `start`", hint, constants["end"].span)
+    return time.model_copy(update={"end": end})
 
 
 def calendar_period(name: tree.Name) -> str:
@@ -66,15 +73,15 @@ def _unknown_zone(text: str, span: Span) -> CsdslError:
     return error("unknown-name", f"there is no time zone {quote(text)}", hint, span)
 
 
-def _unix_time(start: ir.Constant, zone: ZoneInfo) -> float:
-    """Convert `start` to seconds since 1970. Without an offset, it is a local time in `zone`."""
-    text = str(start.value).strip()
+def unix_time(text: str, zone: ZoneInfo, span: Span | None) -> float:
+    """Convert a date and time to seconds since 1970. Without an offset, it is a local time in `zone`."""
+    text = text.strip()
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         hint = 'Write year, month, day and time, as in "2026-03-02 16:00".'
-        raise error("bad-value", f"{quote(text)} is not a date and time", hint, start.span) from None
-    limits.FIRST_YEAR.check(moment.year, start.span)
+        raise error("bad-value", f"{quote(text)} is not a date and time", hint, span) from None
+    limits.FIRST_YEAR.check(moment.year, span)
     if moment.tzinfo is not None:
         return moment.timestamp()
     # Where the clocks change, fold 0 reads a local time with the old offset and fold 1 with the new.
@@ -83,9 +90,9 @@ def _unix_time(start: ir.Constant, zone: ZoneInfo) -> float:
     with_new_offset = local.replace(fold=1).timestamp()
     if with_new_offset < with_old_offset:
         message = f"{quote(text)} does not exist in {zone.key}: the clocks go forward past it"
-        raise error("bad-value", message, "Start earlier or later.", start.span)
+        raise error("bad-value", message, "Start earlier or later.", span)
     if with_new_offset > with_old_offset:
         message = f"{quote(text)} happens twice in {zone.key}: the clocks go back over it"
         hint = f'Add the offset: "{local.isoformat(" ", "minutes")}" is the first.'
-        raise error("bad-value", message, hint, start.span)
+        raise error("bad-value", message, hint, span)
     return with_old_offset

@@ -37,7 +37,12 @@ def few_logged(workspace: Workspace, log: object = None) -> bool:
 
     The uncertainty dips where a reading was taken, so its map would show where these owners were.
     """
-    moving = [pool for pool in workspace.spec.pools.values() if pool.kind.moves]
+    # The sensors of a pool that lists only its owners may be anywhere.
+    moving = [
+        pool
+        for pool in workspace.spec.pools.values()
+        if pool.kind.moves or (pool.owners and not pool.availability)
+    ]
     if not moving:
         return False
     sources = [log, *(phenomenon.readings for phenomenon in workspace.spec.phenomena.values())]

@@ -48,15 +48,10 @@ def estimates_page(estimates: SiteEstimates) -> str:
     if is_search:
         figures = _map_figures(frame, workspace, _SEARCH_MAPS)
         frame = frame.sort_values("estimate", ascending=False, kind="stable")
-    elif few_logged(workspace, log):
-        remark = (
-            "There is no map and no standard deviation: "
-            f"they would show where fewer than {CROWD} moving owners gave readings."
-        )
-        figures = Figures([], [remark])
-        frame = frame.drop(columns="sd")
     else:
-        figures = _map_figures(frame, workspace, _FIELD_MAPS)
+        figures = field_figures(estimates)
+        if few_logged(workspace, log):
+            frame = frame.drop(columns="sd")
 
     headings = {"estimate": "Chance" if is_search else "Estimate", "sd": "Standard deviation"}
     columns = {headings.get(name, name.capitalize()): frame[name].to_numpy() for name in frame}
@@ -69,6 +64,18 @@ def estimates_page(estimates: SiteEstimates) -> str:
         listing=make_listing("The likeliest sites first" if is_search else "The estimates", columns),
         notes=list(workspace.notes),
     )
+
+
+def field_figures(estimates: SiteEstimates) -> Figures:
+    """Map a field's estimates and their uncertainty, unless that would show where a few owners were."""
+    frame, workspace, log = estimates
+    if few_logged(workspace, log):
+        remark = (
+            "There is no map and no standard deviation: "
+            f"they would show where fewer than {CROWD} moving owners gave readings."
+        )
+        return Figures([], [remark])
+    return _map_figures(frame, workspace, _FIELD_MAPS)
 
 
 def _map_figures(frame: pd.DataFrame, workspace: Workspace, maps: tuple[_ColumnMap, ...]) -> Figures:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
+from csdsl.compiler.constraints.past import PastProbes
 from csdsl.compiler.constraints.periods import group_by_period, period_numbers, within_hours
 
 HOUR = 3600.0
@@ -42,7 +43,8 @@ def test_groups_are_the_distinct_pairs_of_owner_and_period(seed):
     answered = draw.random(30) < 0.5
     answers = Counter(zip(past_owners[answered], past_periods[answered], strict=True))
 
-    groups = group_by_period(owners, periods, included, past_owners, past_periods, answered)
+    earlier = PastProbes(past_owners, past_owners, np.zeros(30), np.ones(30, int), answered.astype(int))
+    groups = group_by_period(owners, periods, included, earlier, past_periods)
     assert groups.past_answers.tolist() == [answers[pair] for pair in distinct]
     assert groups.group_of.tolist() == [distinct.index(pairs[k]) if included[k] else -1 for k in range(30)]
     assert groups.owners.tolist() == [owner for owner, _ in distinct]

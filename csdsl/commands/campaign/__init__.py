@@ -1,0 +1,1 @@
+"""The commands of a live campaign. Each takes a `Setting`, whose ledger is held for one transaction."""

@@ -9,7 +9,7 @@ from csdsl.cli import exit_codes
 from csdsl.cli.signals import stop_on_signals
 
 # Allocations between runs of the garbage collector. A short-lived process gains little from frequent ones.
-_GC_THRESHOLD = 200_000
+_GC_THRESHOLD = 700_000
 
 
 def main() -> None:

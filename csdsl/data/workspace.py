@@ -88,7 +88,8 @@ class Workspace(Store):
         """Return the terms of these distinct owners, or by default of those in the pool's roster."""
         if owners is None:
             return self.cached(("terms", pool), lambda: self.terms(pool, self.roster(pool).owners))
-        return read_terms(self, self.spec.pools[pool], np.asarray(owners, dtype=object))
+        read = partial(read_terms, self, self.spec.pools[pool], np.asarray(owners, dtype=object))
+        return self.cached(("terms", pool, tuple(owners)), read)
 
     def history(self, source: object, name: str = "the history", like: Expr | None = None) -> History:
         """Return the snapshots of a source. It takes its codes and its step from the table that it is `like`."""

@@ -125,7 +125,7 @@ class AnswerReader:
     ) -> tuple[Bools, Bools]:
         """Mark the rows in a zone of their probe's time, and those in that or any later zone."""
         workspace = self._workspace
-        ids = pd.unique(probes["owner"])
+        ids = np.unique(probes["owner"])
         terms = workspace.terms(pool.name, ids)
         owners = lookup(ids, probes["owner"].to_numpy())
         times = probes["time"].to_numpy()

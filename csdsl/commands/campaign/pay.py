@@ -50,7 +50,7 @@ def repricing(workspace: Workspace, ledger: Ledger, pool: Pool, probes: pd.DataF
     A curve need not be straight, so an answer can change what the owner's later probes add. If the terms no longer
     give the pay that is stored, they have been edited since, and each probe keeps what it was promised.
     """
-    terms = workspace.terms(pool.name, pd.unique(probes["owner"]))
+    terms = workspace.terms(pool.name, np.unique(probes["owner"]))
     since = float(probes["time"].min())
     was_unchanged = None
     if terms.counts_answers:

@@ -19,6 +19,7 @@ from csdsl.commands.campaign.recorded_days import PoolDays, ReplayedSlots, recor
 from csdsl.commands.campaign.replay_record import CampaignReplay, Knowledge
 from csdsl.compiler.cache import BuildCache
 from csdsl.compiler.campaign.earlier import longest_window
+from csdsl.compiler.campaign.habits import PoolHabits
 from csdsl.compiler.campaign.setting import Setting
 from csdsl.compiler.campaign.specs import polled_pools, require_campaign, spec_from
 from csdsl.compiler.constraints.opening_times import open_times
@@ -33,7 +34,7 @@ from csdsl.data.ledger import database
 from csdsl.data.ledger.book import Ledger
 from csdsl.data.ledger.sheet import log_sheet
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import error
+from csdsl.diagnostics import counted, error
 from csdsl.language.ir import Pay, Quota, Spec
 from csdsl.results import CampaignDay, SlotProbes
 from csdsl.runtime.arrays import Floats, Ints
@@ -50,6 +51,11 @@ class _Stretch(NamedTuple):
     pools: dict[str, PoolDays]
 
 
+class _Outcome(NamedTuple):
+    probes: pd.DataFrame  # as the stretch's ledger has them at the end
+    learned_days: Ints  # those of the spec's own traces, counted from 1 January 1970
+
+
 class _Operator:
     """Runs the loop on stretches, and learns from the traces only once. A worker reads the spec's files anew."""
 
@@ -62,8 +68,8 @@ class _Operator:
     def __reduce__(self) -> tuple[object, ...]:
         return _operator_of, (self._workspace.spec, dict(self._workspace.supplied), self._knows, self._delay)
 
-    def run(self, stretch: _Stretch) -> pd.DataFrame:
-        """Return the probes of a stretch, as its ledger has them at the end."""
+    def run(self, stretch: _Stretch) -> _Outcome:
+        """Run the loop on one stretch."""
         base = self._workspace
         with closing(database.in_memory()) as connection:
             ledger = Ledger(connection, _NAME)
@@ -78,8 +84,15 @@ class _Operator:
                     table = base.reader.table(from_frame(answers, "the answers"), {"missing": ()}, None)
                     if failure := record(setting, table).failure:
                         raise failure
+            setting = Setting(base.variant(base.spec, has_own_notes=True), ledger)
+            workspace = setting.workspace_at(
+                float(stretch.starts[-1]) if len(stretch.starts) else setting.grid.start
+            )
+            days = [
+                PoolHabits(setting, workspace, base.spec.pools[name]).summary.days for name in stretch.pools
+            ]
             self._learned = ledger.all_learned()
-            return ledger.probes()
+            return _Outcome(ledger.probes(), np.concatenate(days))
 
     def _feeds(self, setting: Setting, stretch: _Stretch, slot: int, start: float) -> tuple[object, object]:
         if self._knows == "nothing":
@@ -116,12 +129,14 @@ def replay(cache: BuildCache, traces: object, knows: Knowledge, delay: float) ->
         _Stretch(slots.starts[part], {name: days.take(part) for name, days in slots.pools.items()})
         for part in _stretches(workspace, slots)
     ]
-    ledgers = cluster_map(
+    outcomes = cluster_map(
         _Operator.run, _Operator(workspace, knows, delay), stretches, "replaying", threads=False
     )
-    probes = pd.concat(ledgers, ignore_index=True)
+    probes = pd.concat([outcome.probes for outcome in outcomes], ignore_index=True)
+    learned_days = np.concatenate([outcome.learned_days for outcome in outcomes])
     probes["id"] = np.arange(1, len(probes) + 1)
 
+    _note_seen_days(workspace, slots, learned_days)
     by_day = []
     for date in track("scoring", pd.unique(slots.dates).tolist()):
         starts = slots.starts[slots.dates == date]
@@ -141,6 +156,13 @@ def replay(cache: BuildCache, traces: object, knows: Knowledge, delay: float) ->
         by_day=by_day,
         audit=validate(workspace, workspace.reader.table(log_sheet(probes, _NAME), {}, None)),
     )
+
+
+def _note_seen_days(workspace: Workspace, slots: ReplayedSlots, learned_days: Ints) -> None:
+    if n_seen := int(np.isin(np.unique(slots.dates).astype("M8[D]").astype(int), learned_days).sum()):
+        workspace.notes.add(
+            f"The model's own traces include {counted(n_seen, 'replayed day')}, which flatters it."
+        )
 
 
 def _stretches(workspace: Workspace, slots: ReplayedSlots) -> list[Ints]:

@@ -25,6 +25,7 @@ from csdsl.language.ir import Total
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 _COUNT_ROUNDING = 1e-9
+_LEAST_KEPT_SHARE = 0.5  # A run of silence must not stake much more on the next slot.
 
 
 class BudgetRows(NamedTuple):
@@ -70,14 +71,25 @@ def budget_rows(
     if total.per == "owner":  # It is a cap like those of a contract, which are not paced.
         return BudgetRows(hard, None)
     usual_prices = np.ones(len(names))
+    kept_share = 1.0
     if total.measure == "cost":
+        kept_share = _kept_share(cache)
         first_prices = prices.marginal(np.zeros(0, int))[groups >= 0]
         cheapest = first_prices.min(where=first_prices > 0, initial=first_prices.max(initial=0))
-        usual_prices = np.where(spent > 0, spent / np.maximum(n_probes, 1), cheapest)
+        usual_prices = np.where(spent > 0, spent / np.maximum(n_probes, 1) / kept_share, cheapest)
     shares = pace.shares(total.selection, until)[:, None]
     numbers = cache.setting.grid.number_at(now) + np.arange(clock.slots)
-    levels = np.where(shares < 1, stopping_levels(shares * room, usual_prices, numbers[:, None]), room)
+    allowances = shares * room / kept_share
+    levels = np.where(allowances < room, stopping_levels(allowances, usual_prices, numbers[:, None]), room)
     return BudgetRows(hard, PacedRows(constraint(levels), is_now=np.arange(levels.size) < len(names)))
+
+
+def _kept_share(cache: CycleCache) -> float:
+    """Return the share of the latest probes' prices that was spent. The rest came back, for want of an answer."""
+    probes = pd.concat(cache.latest_probes.values())
+    planned = (probes["price"] + probes["quoted"]).sum()
+    kept = (probes["price"] + probes["held"]).sum()
+    return float(np.clip(kept / planned, _LEAST_KEPT_SHARE, 1)) if planned else 1.0
 
 
 def used_before_ledger(candidates: Candidates, total: Total, times: Floats) -> Floats:

@@ -50,7 +50,7 @@ class CycleCache(BuildCache):
         """Return the forecast of a polled pool."""
         if pool.name not in self._forecasts:
             roster = self.workspace.roster(pool.name)
-            probes = self._latest_probes[pool.name]
+            probes = self.latest_probes[pool.name]
             self._forecasts[pool.name] = forecast(
                 self.setting, self.workspace, roster, probes, self._feeds, self.now
             )
@@ -96,7 +96,7 @@ class CycleCache(BuildCache):
             phenomenon = self.spec.phenomena[name]
 
             def latest_readings(process: Process) -> Readings:
-                readings = ledger_readings(self.workspace, phenomenon, self._latest_probes)
+                readings = ledger_readings(self.workspace, phenomenon, self.latest_probes)
                 matter = np.flatnonzero(process.still_matter(readings.times, _LEAST_CORRELATION))
                 return readings[matter[np.argsort(readings.times[matter], kind="stable")][-_MOST_READINGS:]]
 
@@ -105,7 +105,8 @@ class CycleCache(BuildCache):
         return self.fields[name]
 
     @cached_property
-    def _latest_probes(self) -> dict[str, pd.DataFrame]:
+    def latest_probes(self) -> dict[str, pd.DataFrame]:
+        """Each polled pool's latest probes, as `answered_probes` gives them."""
         rosters = [self.workspace.roster(pool.name) for pool in polled_pools(self.spec)]
         count = max(_LATEST_PROBES, _LATEST_PROBES_PER_SENSOR * sum(map(len, rosters)))
         probes = self.setting.ledger.latest_probes(count)

@@ -43,6 +43,7 @@ class HabitSummary(NamedTuple):
     duty: Floats  # (2, parts of the day): the mean chance of a reading on weekdays, and at weekends
     places: Floats  # (sites,): the time that the fleet has spent at each
     is_seen: Bools  # the sensors that have a fix at some site
+    days: Ints  # that were learned from, counted from 1 January 1970
     track_states: Ints  # as `DayTracks` has them; none for a sparse log
 
 
@@ -113,6 +114,7 @@ class PoolHabits:
                 np.zeros((2, 1)),
                 np.zeros(n_sites),
                 np.zeros(len(kept), bool),
+                np.zeros(0, int),
                 np.zeros((0, live.TRACK_LENGTH), int),
             )
             return {"summary": summary, "0/0": nothing, "1/0": nothing}
@@ -136,7 +138,7 @@ class PoolHabits:
         at_site = holds.sites >= 0
         places = np.bincount(holds.sites[at_site], (holds.ends - holds.starts)[at_site], n_sites)
         is_seen = np.isin(kept, holds.sensors[at_site])
-        return items | {"summary": (duty, places, is_seen, _track_states(recording))}
+        return items | {"summary": (duty, places, is_seen, fleet.dates, _track_states(recording))}
 
 
 def has_uncertainty_clause(workspace: Workspace, pool: Pool) -> bool:

@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-import csdsl
 from csdsl.compiler.cache_keys import lasting_key
 from csdsl.data.ledger.book import Ledger
 from csdsl.data.workspace import Workspace
@@ -100,8 +99,8 @@ def _code_version() -> tuple[object, ...]:
     """Return what changes with any upgrade or edit of the code, since pickles follow its classes."""
     latest_edit = max(
         os.stat(os.path.join(folder, name)).st_mtime_ns
-        for folder, _, names in os.walk(Path(csdsl.__file__).parent)
+        for folder, _, names in os.walk(Path(__file__).parents[2])
         for name in names
         if name.endswith(".py")
     )
-    return csdsl.__version__, np.__version__, scipy.__version__, latest_edit
+    return np.__version__, scipy.__version__, latest_edit

@@ -34,7 +34,7 @@ def choose_first_slot(problem: Problem, sampling: Sampling) -> Selection:
         if cost_weight := problem.goal.cost_weight:
             rule = net_of_cost(cost_weight, rule)
         queue = greedy.start(problem.objective.state_at(feasible_set.required, sampling))
-        _, plan = greedy.run(queue, feasible_set.required, rule, reserve)
+        _, plan = greedy.run(queue, feasible_set.required, rule, reserve, extends=False)
         return tuple(candidate for candidate in plan if feasible_set.is_now[candidate])
 
     if len(np.unique(greedy.prices(())[feasible_set.usable])) < 2:

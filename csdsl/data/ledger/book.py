@@ -239,8 +239,9 @@ class Ledger:
 def _frame(rows: list[tuple], types: dict[str, type]) -> pd.DataFrame:
     """Return the rows with these columns. NULL is NaN among numbers, and None among texts."""
     cells = np.array(rows, object).reshape(len(rows), len(types))
-    columns = {
-        name: pd.Series(column.astype(dtype), dtype=dtype)
+    # pandas would turn a bare array of texts into its own type, which is slow for so few.
+    columns: dict[str, object] = {
+        name: pd.Series(column, dtype=object) if dtype is object else column.astype(dtype)
         for (name, dtype), column in zip(types.items(), cells.T, strict=True)
     }
     return pd.DataFrame(columns, copy=False)

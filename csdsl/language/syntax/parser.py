@@ -1,19 +1,16 @@
 """Text to statements. Each statement is parsed alone, so a mistake in one does not hide the others."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
 
-from lark import Lark, Token, UnexpectedInput, UnexpectedToken
-from lark.lark import PostLex
+from lark import UnexpectedInput, UnexpectedToken
 
 from csdsl.diagnostics import CsdslError, Diagnostic, Span
 from csdsl.language.mistakes import Mistakes
 from csdsl.language.syntax import tree
 from csdsl.language.syntax.explain import explain
+from csdsl.language.syntax.grammar import grammar
 from csdsl.language.syntax.source import SourceText
 from csdsl.language.syntax.tree_builder import TreeBuilder
 
@@ -33,27 +30,11 @@ class ParsedFile(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
 
 
-class _WholeWords(PostLex):
-    """With NAME in every lexer state, a keyword ends where its word does: `orange` is not `or ange`."""
-
-    always_accept = ("NAME",)
-
-    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        return stream
-
-
 class _PrivateSourceText(SourceText):
     """A source whose spans quote nothing."""
 
     def span(self, start: int, end: int) -> Span:
         return Span(self.file)
-
-
-@cache
-def grammar(strict: bool = False) -> Lark:
-    """Build the LALR parser. With `strict`, a conflict in the grammar is an error."""
-    text = files("csdsl.grammar").joinpath("csdsl.lark").read_text("utf-8")
-    return Lark(text, parser="lalr", postlex=_WholeWords(), propagate_positions=True, strict=strict)
 
 
 def parse(text: str, file: str) -> ParsedFile:

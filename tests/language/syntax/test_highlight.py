@@ -10,7 +10,7 @@ from csdsl.language.catalog.builtins import MEASURES
 from csdsl.language.catalog.units import UNITS
 from csdsl.language.load import load_text
 from csdsl.language.syntax import highlight
-from csdsl.language.syntax.parser import grammar
+from csdsl.language.syntax.grammar import grammar
 from tests.language.helpers import ROOT
 
 EXAMPLES = re.findall(r"```csdsl\n(.*?)```", (ROOT / "docs/language.md").read_text("utf-8"), re.S)

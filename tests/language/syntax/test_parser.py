@@ -2,12 +2,13 @@
 
 import pytest
 
-from csdsl.language.syntax.parser import grammar, parse
+from csdsl.language.syntax.grammar import build_parser
+from csdsl.language.syntax.parser import parse
 from tests.language.helpers import load
 
 
 def test_the_grammar_has_no_conflicts():
-    grammar(strict=True)
+    build_parser(strict=True)
 
 
 def test_a_span_is_the_text_as_written():

@@ -87,6 +87,7 @@ class Greedy:
         rule: ScoringRule,
         reserve: Selection = (),
         stage: str | None = None,
+        extends: bool = True,
     ) -> tuple[Incumbent, Selection]:
         """Extend `plan` until nothing fits or gains. Return the best plan seen, and the one at which `queue` ends.
 
@@ -95,6 +96,7 @@ class Greedy:
         1/2-approximations for submodular knapsack".
 
         `reserve` holds probes that would meet the minimums, and `stage` names the loop in the progress display.
+        A caller that wants only the last plan saves the work of Greedy+Max with `extends=False`.
         """
         problem = self.problem
         is_plain = rule is largest_gain
@@ -103,7 +105,7 @@ class Greedy:
             if stage:
                 advance(stage, len(plan), self.feasible_set.max_size)
             # Plain greedy's next step is that last probe already.
-            extended = None if is_plain else self.best_extension(queue, plan, allowed)
+            extended = self.best_extension(queue, plan, allowed) if extends and not is_plain else None
             if extended:
                 best = problem.best_of(best, extended)
 

@@ -58,7 +58,8 @@ CASES = {
     "million": Case(ledger=1_000_000),
     "no positions": Case(has_positions=False),
     "learned kernel": Case(kernel="learned"),
-    "10,000 sensors": Case(sensors=10_000, per_slot=50),
+    "10,000 sensors": Case(sensors=10_000),
+    "10,000 sensors, larger budget": Case(sensors=10_000, per_slot=50),
 }
 
 

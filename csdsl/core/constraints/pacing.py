@@ -21,6 +21,7 @@ from csdsl.diagnostics import Span
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 _GOLDEN_FRACTION = (5**0.5 - 1) / 2
+_MOST_LATER_PROBES = 100  # They only set sensors aside, and the most valuable come first.
 
 
 def evenly_scattered(numbers: Ints) -> Floats:
@@ -73,7 +74,8 @@ class PacedFeasibleSet(LinearFeasibleSet):
         if not self._is_paced:
             return allowed
         chosen = np.array(plan, int)
-        is_paused = np.zeros(self.size, bool)
+        has_looked_enough = np.count_nonzero(~self.is_now[chosen]) >= _MOST_LATER_PROBES
+        is_paused = ~self.is_now & has_looked_enough
         for rows, stacked in zip(self.paced, self._stacked, strict=True):
             members = stacked.candidates_in(self._reached(rows, stacked, chosen))
             if rows.levels.kind == "budget":

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         Certificate,
         Check,
         CommittedProbe,
+        CrossValidation,
         DataHealth,
         Estimate,
         Evaluation,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
         Probe,
         ProbeName,
         RecordedAnswers,
+        Remaining,
         Replay,
         ReplayedDay,
         Samples,
@@ -55,12 +57,12 @@ __version__ = "0.1.0"
 __all__ = [
     "Audit", "Baseline", "BayesEstimate", "Breach", "BudgetUse", "Campaign", "CampaignDay",
     "CampaignReplay", "CampaignStatus", "Certificate", "Check", "ClauseCost", "CommittedProbe", "Coverage",
-    "CsdslError", "DataHealth", "DescribedTable", "Diagnostic", "Estimate", "Evaluation", "ForgottenOwner",
-    "FuseOptions", "Fusion", "GaussianEstimate", "Guarantee", "Infeasible", "Model", "OwnerAccount", "Plan",
-    "PoolSummary", "Probe", "ProbeName", "RecordedAnswers", "Replay", "ReplayedDay", "Samples", "Scheduler",
-    "SlotProbes", "SolveOptions", "Step", "Submodularity", "Sweep", "SweepPoint", "TableArguments",
-    "TableLike", "Unchecked", "Unreachable", "UnseenError", "Weakness", "Witness", "fuse", "load", "loads",
-    "table",
+    "CrossValidation", "CsdslError", "DataHealth", "DescribedTable", "Diagnostic", "Estimate", "Evaluation",
+    "ForgottenOwner", "FuseOptions", "Fusion", "GaussianEstimate", "Guarantee", "Infeasible", "Model",
+    "OwnerAccount", "Plan", "PoolSummary", "Probe", "ProbeName", "RecordedAnswers", "Remaining", "Replay",
+    "ReplayedDay", "Samples", "Scheduler", "SlotProbes", "SolveOptions", "Step", "Submodularity", "Sweep",
+    "SweepPoint", "TableArguments", "TableLike", "Unchecked", "Unreachable", "UnseenError", "Weakness",
+    "Witness", "fuse", "load", "loads", "table",
 ]  # fmt: skip
 # Every other name is a record of `csdsl.results`.
 _NAMES_BY_MODULE = {

@@ -209,8 +209,36 @@ def sea() -> dict[str, pd.DataFrame]:
     }
 
 
+def floodplain(generator: np.random.Generator) -> dict[str, pd.DataFrame]:
+    """Cells of 50 m beside a winding river, and 90 soil samples whose zinc falls with the distance from it."""
+
+    def river_distance(places: Floats) -> Floats:
+        return (places[:, 1] - 150 * np.sin(places[:, 0] / 350) - 150).round()
+
+    north, east = np.divmod(np.arange(48 * 26), 48)
+    centres = 50.0 * np.column_stack([east, north]) + 25
+    centres = centres[(river_distance(centres) > 0) & (river_distance(centres) < 950)]
+    places = centres[generator.choice(len(centres), 90, replace=False)] + generator.integers(-20, 21, (90, 2))
+    distances = np.abs(river_distance(places))
+    apart = np.linalg.norm(places[:, None] - places, axis=2)
+    departures = np.linalg.cholesky(0.16 * np.exp(-apart / 300) + 0.02 * np.eye(90)) @ generator.normal(
+        size=90
+    )
+    corner = np.array([155_000, 420_000])
+    cells = pd.DataFrame(centres + corner, columns=["x", "y"]).assign(
+        river=river_distance(centres),
+        district=np.array(["west", "middle", "east"])[(centres[:, 0] // 800).astype(int)],
+    )
+    samples = pd.DataFrame(places + corner, columns=["x", "y"]).assign(
+        river=distances, zinc=np.exp(7 - 0.06 * np.sqrt(distances) + departures).round()
+    )
+    cells.insert(0, "id", [f"c{number:03}" for number in range(len(cells))])
+    return {"floodplain_cells.csv": cells, "floodplain_samples.csv": samples}
+
+
 def write_all(folder: Path) -> None:
     tables = city(np.random.default_rng(1)) | air(np.random.default_rng(2)) | water(np.random.default_rng(3))
+    tables |= floodplain(np.random.default_rng(5))
     tables["february_log.csv"] = probe_log(np.random.default_rng(4), tables["owners.csv"])
     tables["members.csv"] = members(tables["owners.csv"])
     tables["probes_so_far.csv"] = pd.DataFrame(columns=["sensor", "time", "site", "value"])

@@ -292,6 +292,8 @@ class Model:
         readings: TableLike | None = None,
         phenomenon: str | None = None,
         *,
+        above: float | None = None,
+        each_time: bool = False,
         save_to: Iterable[PathLike] | PathLike = (),
     ) -> pd.DataFrame:
         """Estimate a phenomenon at every site from readings.
@@ -299,16 +301,21 @@ class Model:
         Parameters
         ----------
         readings : TableLike, optional
-            A log of readings. The phenomenon's own `readings` count too, so it may be left out.
+            A log of readings. The phenomenon's own `readings` and `survey` count too, so it may be left out.
         phenomenon : str, optional
             Which phenomenon to estimate, if the spec has several.
+        above : float, optional
+            A limit, whose chance of being passed is added as `chance_above`.
+        each_time : bool, optional
+            In a model without slots, estimate every time of the log from its own readings.
         save_to : path or iterable of paths, optional
-            Files to write the estimates to. Each ends in `.json`, `.csv` or `.html`.
+            Files to write the estimates to: `.json`, `.csv`, `.html`, `.gpkg` or, for a grid, `.tif` or `.nc`.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each slot and site, with `site`, `time` (if there are slots), `estimate` and `sd`. In a
+            A row for each slot and site, with `site`, `time` (if there are slots), `estimate`, `sd`, `median`,
+            the 95% interval from `low` to `high`, and any coordinates. In a
             search, `estimate` is the chance that the site holds an asset, and `prior` was that chance before.
 
         Raises
@@ -320,21 +327,22 @@ class Model:
         --------
         >>> readings = pd.DataFrame({"site": ["st01"], "value": [14.0]})
         >>> list(csdsl.load("air.cs").predict(readings, save_to="estimates.csv"))
-        ['site', 'estimate', 'sd']
+        ['site', 'estimate', 'sd', 'median', 'low', 'high', 'lat', 'lon']
         """
         self._refresh()
         from csdsl.commands.predict import predict
-        from csdsl.reports.files import TABLE_FORMATS, save_estimates
+        from csdsl.reports.files import ESTIMATE_FORMATS, save_estimates
+        from csdsl.reports.places import with_coordinates
 
         outputs = [save_to] if isinstance(save_to, str | os.PathLike) else list(save_to)
         inputs = [*self.spec.sources, *paths_in(readings)]
         for output in outputs:
-            check_output(output, inputs, TABLE_FORMATS)
+            check_output(output, inputs, ESTIMATE_FORMATS)
         with session():
-            estimates = predict(self._build, source_of(readings), phenomenon)
+            estimates = predict(self._build, source_of(readings), phenomenon, above, each_time)
             for output in outputs:
                 save_estimates(estimates, output, inputs)
-        return estimates.frame
+            return with_coordinates(estimates.frame, "site", estimates.workspace.sites)
 
     def sweep(
         self,

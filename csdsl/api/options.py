@@ -119,6 +119,8 @@ class TableArguments(_ColumnRoles, total=False):
     """A duration such as `"1 h"`. History is averaged into steps of this length."""
     unit: Literal["m", "km", "ft", "mi"]
     """The unit of `x`, `y` and `length`."""
+    crs: str
+    """The reference system, such as `"EPSG:28992"`."""
 
 
 class DaskClient(Protocol):

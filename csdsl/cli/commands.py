@@ -162,21 +162,36 @@ def evaluate(spec: str, params: Params, as_json: bool, plan: str, **flags: Any) 
 @options.spec
 @click.argument("readings", type=options.FILE, required=False)
 @click.option("--phenomenon", metavar="NAME", help="Which one, if the spec has several.")
-@options.outputs("Also write the estimates: .json, .csv or .html.")
+@click.option("--above", type=float, metavar="LIMIT", help="Add the chance that the value is above this.")
+@click.option("--each-time", is_flag=True, help="Estimate every time of the log.")
+@options.outputs("Also write the estimates: .json, .csv, .html, .gpkg, .tif or .nc.")
 def predict(
-    spec: str, params: Params, as_json: bool, readings: str | None, phenomenon: str | None, outputs: Paths
+    spec: str,
+    params: Params,
+    as_json: bool,
+    readings: str | None,
+    phenomenon: str | None,
+    above: float | None,
+    each_time: bool,
+    outputs: Paths,
 ) -> None:
-    """Estimate every site from a log of readings, and from those in the spec.
+    """Estimate every site from a log of readings, and from the spec's own data.
 
     Example: csdsl predict air.cs readings.csv -o estimates.csv
     """
     from csdsl.reports.files import estimates_document
+    from csdsl.reports.places import COORDINATE_COLUMNS
     from csdsl.reports.summaries import of_frame
 
     model = csdsl.load(spec, params)
     with progress_bar():
-        frame = model.predict(readings, phenomenon, save_to=outputs)
-    print_answer(estimates_document(frame) if as_json else of_frame(frame), model.notes)
+        frame = model.predict(readings, phenomenon, above=above, each_time=each_time, save_to=outputs)
+    print_answer(
+        estimates_document(frame)
+        if as_json
+        else of_frame(frame.drop(columns=COORDINATE_COLUMNS, errors="ignore")),
+        model.notes,
+    )
 
 
 @command_group.command()

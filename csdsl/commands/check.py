@@ -15,7 +15,7 @@ from csdsl.compiler.verdict import SubmodularityVerdict
 from csdsl.core.solvers.sample_size import value_sampling
 from csdsl.data.workspace import Workspace
 from csdsl.language.ir import Pool, SolveSettings
-from csdsl.results import Check, PoolSummary, Samples, Step, Submodularity, Witness
+from csdsl.results import Check, CrossValidation, PoolSummary, Samples, Step, Submodularity, Witness
 
 
 def check(cache: BuildCache, compiled: CompiledModel | None, options: SolveSettings) -> Check:
@@ -23,6 +23,7 @@ def check(cache: BuildCache, compiled: CompiledModel | None, options: SolveSetti
     spec = cache.spec
     workspace = cache.workspace
     cache.read_all()
+    cache.note_transforms()
     if compiled is None:
         _read_remaining_data(workspace)
     known_pools = [pool for pool in spec.pools.values() if pool.availability or pool.owners]
@@ -32,12 +33,25 @@ def check(cache: BuildCache, compiled: CompiledModel | None, options: SolveSetti
         slots=workspace.clock.slots,
         pools=[_summarize_pool(workspace, compiled, pool) for pool in known_pools],
         data=list(data_health(workspace)),
+        cross_validated=_cross_validations(workspace),
         fitted={name: field.fitted for name, field in cache.fields.items() if field.fitted},
     )
     if compiled is not None:
         record = _with_route(record, compiled, options)
     # Any step above may add notes, so they are taken last.
     return record.model_copy(update={"notes": list(workspace.notes)})
+
+
+def _cross_validations(workspace: Workspace) -> dict[str, CrossValidation]:
+    surveyed = [phenomenon for phenomenon in workspace.spec.phenomena.values() if phenomenon.survey]
+    if not surveyed:
+        return {}
+    from csdsl.compiler.phenomena.learning import survey_model
+
+    found = {
+        phenomenon.name: survey_model(workspace, phenomenon).cross_validation() for phenomenon in surveyed
+    }
+    return {name: validation for name, validation in found.items() if validation}
 
 
 def _read_remaining_data(workspace: Workspace) -> None:

@@ -60,14 +60,14 @@ def unseen_error(
         message = f"a test history is of one phenomenon, and the spec has {len(phenomena)}"
         hint = "Evaluate with a spec that declares just that one."
         raise error("unsupported", message, hint, compiled.goal.span)
-    field = compiled.cache.field(*phenomena)
+    field = compiled.cache.estimating_field(next(iter(phenomena)))
     tasks = [leaf.prediction for leaf in compiled.term.leaves() if leaf.prediction]
     demand = tasks[0].demand.ravel() if tasks else np.ones(1)
     backtest = unseen(compiled.workspace, field, test)
-    outcomes = compiled.context.outcomes(field.noise)
+    outcomes = compiled.context.readings_of(field)
 
-    def error_of(selection: Selection) -> float:
-        return backtest.error(demand, *_draw_readings(outcomes, selection, len(backtest), seed))
+    def error_of(selection: Selection, only_unread: bool = False) -> float:
+        return backtest.error(demand, *_draw_readings(outcomes, selection, len(backtest), seed), only_unread)
 
     plan_error = error_of(plan)
     if np.isnan(plan_error):
@@ -75,7 +75,9 @@ def unseen_error(
         raise error("too-little-data", message, "Check its columns.")
     n_sites = len(compiled.workspace.sites)
     has_values = ~np.isnan(backtest.truth).reshape(-1, n_sites).all(axis=0)
+    at_unread = error_of(plan, only_unread=True)
     return UnseenError(
+        unread=None if np.isnan(at_unread) else at_unread,
         sites=int(has_values.sum()),
         all_sites=n_sites,
         plan=plan_error,

@@ -1,5 +1,8 @@
 """The estimate of a phenomenon at every site, given readings."""
 
+import math
+from functools import partial
+from numbers import Real
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,20 +22,31 @@ class SiteEstimates(NamedTuple):
     log: Log | None  # a field's new readings, kept because a pipe can be read only once
 
 
-def predict(build: LazyBuild, readings: object | None, name: str | None) -> SiteEstimates:
+def predict(
+    build: LazyBuild,
+    readings: object | None,
+    name: str | None,
+    above: float | None = None,
+    each_time: bool = False,
+) -> SiteEstimates:
     """Estimate the named phenomenon, or the only one, from these readings and its own."""
     phenomenon = _choose_phenomenon(build.spec, name)
     workspace = build.workspace
+    if above is not None and not (isinstance(above, Real) and math.isfinite(above)):
+        raise error("bad-call", "`above` must be a finite number", "Give the limit in the data's own unit.")
     if phenomenon.occupancy is not None:
+        if above is not None or each_time:
+            raise error("bad-call", "a search takes neither `above` nor `each-time`", "Leave them out.")
         from csdsl.compiler.phenomena.occupancy import predict_belief
 
         return SiteEstimates(predict_belief(workspace, phenomenon, readings), workspace, log=None)
 
     from csdsl.compiler.phenomena.prediction import predict as predict_field
 
-    field = build.cache.field(phenomenon.name)
     log = None if readings is None else workspace.log(readings, "the readings")
-    return SiteEstimates(predict_field(workspace, field, log), workspace, log)
+    field_for = partial(build.cache.estimating_field, phenomenon.name)
+    frame = predict_field(workspace, build.cache.field(phenomenon.name), log, above, each_time, field_for)
+    return SiteEstimates(frame, workspace, log)
 
 
 def _choose_phenomenon(spec: Spec, name: str | None) -> Phenomenon:

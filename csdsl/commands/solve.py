@@ -20,7 +20,7 @@ from csdsl.core.solvers import pipeline
 from csdsl.core.solvers.pipeline import SolverConfig, SolverResult, Stopwatch
 from csdsl.diagnostics import Diagnostic, Infeasible, Span
 from csdsl.language.ir import SolveSettings
-from csdsl.results import Certificate, Estimate, PlanRecord, Probe
+from csdsl.results import Certificate, Estimate, PlanRecord, Probe, Remaining
 from csdsl.runtime.rounding import tidy
 
 _CAUSES_SHOWN = 3  # lines of the spec that a message names
@@ -85,6 +85,7 @@ def describe_plan(
     watch.seconds |= result.seconds
     with watch("evaluate"):
         baseline = _value_without_probes(compiled, config)
+        remaining = _remaining(compiled, result, baseline)
         validation = _validation(compiled, route, result.plan)
     record = PlanRecord(
         model=compiled.workspace.spec.title,
@@ -94,6 +95,7 @@ def describe_plan(
         cost=cost,
         value=value,
         baseline=baseline.estimate,
+        remaining=remaining,
         confidence=1 - config.delta if value.samples else None,
         solver=config.solver,
         stopped=_why_stopped(compiled, result.plan),
@@ -109,6 +111,20 @@ def describe_plan(
     return record
 
 
+def _remaining(compiled: CompiledModel, result: SolverResult, baseline: Estimate) -> Remaining | None:
+    term = compiled.term
+    if term.offset and term.reported(result.value.estimate) < 0:
+        compiled.workspace.notes.add(
+            "The value is negative, since these readings are too few to estimate the trend."
+        )
+    if term.remainder is None:
+        return None
+    is_unbounded = term.offset and not baseline.estimate
+    before = None if is_unbounded else term.remainder.after((), term.unreported(baseline.estimate))
+    after = term.remainder.after(result.plan, result.value.estimate)
+    return Remaining(quantity=term.remainder.quantity, before=before, after=after)
+
+
 def _validation(compiled: CompiledModel, route: Route, plan: Selection) -> dict[str, Any]:
     """Return the fields of a plan that say how its method did on held-out data."""
     on_history = validated(compiled, route.config) if route.validates else None
@@ -118,7 +134,7 @@ def _validation(compiled: CompiledModel, route: Route, plan: Selection) -> dict[
         return {"why_not_validated": reason, "validated_on_history": on_history}
     replay = replay_held_out(compiled, route.config, plan)
     if compiled.goal.target is not None and not compiled.problem.reaches_target(
-        compiled.reported(replay.plan)
+        compiled.term.unreported(replay.plan)
     ):
         compiled.workspace.notes.add(
             f"The model reaches the target, but on held-out days this cost delivered {replay.plan:.4g}, which "
@@ -164,7 +180,10 @@ def _value_without_probes(compiled: CompiledModel, config: SolverConfig) -> Esti
     """Return the empty plan's value, which is 0 unless something is known already or the goal is an impact."""
     has_readings = any(phenomenon.readings for phenomenon in compiled.workspace.spec.phenomena.values())
     if compiled.candidates.installed or has_readings or compiled.minimized:
-        return estimate(compiled, pipeline.evaluate(compiled.objective, (), config), cost=0)
+        without = estimate(compiled, pipeline.evaluate(compiled.objective, (), config), cost=0)
+        # Under an unknown trend it may be far below 0, against which any plan would look near the best.
+        if without.high >= 0 or not compiled.term.offset:
+            return without
     return Estimate(estimate=0, low=0, high=0, samples=0)
 
 
@@ -191,7 +210,7 @@ def _certificate(
             ratio = min(ratio, _share_of_gain(-baseline.low, -value.high, -bound))
     else:
         is_only_plan = not compiled.feasible_set.usable.any()
-        bound = value.high if is_only_plan else max(level, value.low)
+        bound = value.high if is_only_plan else max(compiled.reported(level), value.low)
         has_ratio = value.low >= 0 or bound == value.low
         ratio = _share_of_gain(baseline.high, value.low, bound) if has_ratio else None
     return Certificate(bound=bound, ratio=ratio, method=result.upper_bound.method)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from csdsl.compiler.cache_keys import landing_inputs
 from csdsl.compiler.constraints.past import PastProbes, past_probes
 from csdsl.compiler.sensors.closed import closed_in_all_histories
@@ -22,6 +24,8 @@ from csdsl.runtime.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from csdsl.compiler.phenomena.field import Field
+
+_NO_VALUES = np.zeros(0)
 
 
 class BuildCache:
@@ -55,6 +59,19 @@ class BuildCache:
         if name not in self.fields:
             self.fields[name] = build_field(self._stages, self.spec.phenomena[name])
         return self.fields[name]
+
+    def estimating_field(self, name: str, values: Floats = _NO_VALUES) -> Field:
+        """Return the field that estimates a phenomenon, also from these further values."""
+        from csdsl.compiler.phenomena.estimating import estimating_field
+
+        return estimating_field(self._stages, self.field(name), values)
+
+    def note_transforms(self) -> None:
+        """Note the scale on which each field that has been built would be estimated."""
+        for field in self.fields.values():
+            from csdsl.compiler.phenomena.estimating import chosen_transform
+
+            chosen_transform(self._stages, field, _NO_VALUES)
 
     def landings(self, pool: Pool) -> LandingDistribution:
         """Return where a probe of each of a pool's sensors lands."""

@@ -52,8 +52,8 @@ class CompiledModel:
         self.minimized = self.term.minimized
 
     def reported(self, value: float) -> float:
-        """Convert a solver's value to the user's, or back. Solvers count the impact avoided, users the impact left."""
-        return self.term.baseline - value if self.minimized else value
+        """Convert a solver's value to the user's. Solvers count the impact avoided, users the impact left."""
+        return self.term.reported(value)
 
     @property
     def traced_pools(self) -> list[Pool]:
@@ -89,7 +89,7 @@ class CompiledModel:
         """The spec's goal, in the solvers' values."""
         if self.goal.target is None:
             return Maximize(self.goal.cost_weight)
-        return Cover(self.reported(self.goal.target))
+        return Cover(self.term.unreported(self.goal.target))
 
     @cached_property
     def verdict(self) -> SubmodularityVerdict:

@@ -35,9 +35,9 @@ class SubmodularityVerdict:
 
 def judge_submodularity(term: ObjectiveTerm, usable: Bools) -> SubmodularityVerdict:
     """Judge a term over the candidates that are `usable` and can give a reading."""
-    outcomes = next(term.leaves()).objective.outcomes
-    if outcomes is not None:
-        usable = usable & (outcomes.n_choices[: len(usable)] > 0)
+    laws = [leaf.objective.outcomes for leaf in term.leaves()]
+    can_read = [usable if law is None else law.n_choices[: len(usable)] > 0 for law in laws]
+    usable = usable & np.any(can_read, axis=0)
     return _judge(term, np.flatnonzero(usable))
 
 

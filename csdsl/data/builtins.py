@@ -6,14 +6,15 @@ The builder of a table or a network takes the store and the call. The builder of
 
 from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 
 from csdsl.data.formats.objects import edge_sheet, is_graph
 from csdsl.data.geo import grids
 from csdsl.data.geo.network import Network, read_network
+from csdsl.data.gridded import refuse_codes
 from csdsl.data.store import Store
 from csdsl.data.tables.table import Table
-from csdsl.diagnostics import Span
+from csdsl.diagnostics import Span, error
 from csdsl.language.catalog.types import Type
 from csdsl.language.ir import Call
 
@@ -31,6 +32,18 @@ def table(store: Store, call: Call) -> Table:
     return store.read(call)
 
 
+def raster(store: Store, call: Call) -> Table:
+    """Return a row for each cell of a raster that has a value."""
+    cells = store.read(call)
+    if cells.sheet.raster is None:
+        hint = "Give a GeoTIFF, a NetCDF file or an xarray array. For rows, write table(...)."
+        raise error("bad-file", f"{cells.name} is no raster", hint, call.span)
+    refuse_codes(cells)
+    if "missing" not in cells.options:
+        return cells
+    return cells.take(~np.isnan(cells.numbers(cells.sheet.raster.column, blanks=True)))
+
+
 def grid(store: Store, call: Call) -> Table:
     """Return a row for each square that lies in an area, or that holds a row of a table."""
     names = (sites.name for sites in store.spec.sites.values() if store.same_root(sites.table, call))
@@ -42,15 +55,15 @@ def grid(store: Store, call: Call) -> Table:
         squares = fill_area(store, over, GridRequest(side, name, call.span))
     else:
         squares, _ = grids.occupied(store.unordered_places(over), side, name, call.span)
-    return store.made(squares, f"the grid `{name}`", call.span)
+    return store.made(squares.frame, f"the grid `{name}`", call.span, squares.system)
 
 
-def region(store: Store, call: Call, request: GridRequest) -> pd.DataFrame:
-    """Return the squares whose centres lie in the polygons of a GeoJSON file."""
-    return grids.within(store.area(call), request.side, request.prefix, request.span)
+def region(store: Store, call: Call, request: GridRequest) -> grids.Squares:
+    """Return the squares whose centres lie in the polygons of a file."""
+    return grids.within(*store.outline(call), request.side, request.prefix, request.span)
 
 
-def around(store: Store, call: Call, request: GridRequest) -> pd.DataFrame:
+def around(store: Store, call: Call, request: GridRequest) -> grids.Squares:
     """Return the squares that cover the bounding box of a table's rows, and a margin."""
     margin = call.number("margin") if call.get("margin") else 0.0
     places = store.unordered_places(call.arguments["table"])

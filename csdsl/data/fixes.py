@@ -52,7 +52,7 @@ def traces_of(pool: Pool) -> Expr | None:
 def read_fixes(table: Table, withheld: Bools) -> Fixes:
     """Read the fixes of all rows but the `withheld` ones, and note those that are left out as impossible."""
     rows, sensors, times = _in_order(table, withheld)
-    places = table.coordinates()
+    places = table.coordinates().in_degrees()
     places = Coordinates(take_rows(places.values, rows), places.crs)
 
     is_impossible = _outliers_in_time(times)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from csdsl.data.geo.coordinates import Coordinates, check_comparable
+from csdsl.data.geo.coordinates import Coordinates, brought_to
 from csdsl.data.geo.crs import PLANAR
 from csdsl.data.geo.slips import isolated, misplaced
 from csdsl.data.geo.snapping import nearest
+from csdsl.data.geo.systems import System
 from csdsl.data.notes import Memo
 from csdsl.data.tables.cells import Labels, Texts, listing, lookup, pick, quote
 from csdsl.data.tables.columns import fold
@@ -34,7 +35,8 @@ class Sites:
         self.tables = tables
         self.ids: Texts = np.concatenate([table.ids() for table in tables.values()])
         self._read_whole_tables = read_whole_tables
-        self._memo = Memo(next(iter(tables.values())).notes)
+        self._notes = next(iter(tables.values())).notes
+        self._memo = Memo(self._notes)
         self._index = pd.Index(self.ids, dtype=object)
         if len(tables) > 1 and not self._index.is_unique:  # Within one table, `ids` has checked it.
             raise self._duplicate_error()
@@ -116,15 +118,25 @@ class Sites:
         by_table = {table: table.coordinates() for table in self.tables.values() if table.position_columns()}
         if not by_table:
             return None
-        first = next(iter(by_table.values()))
+        first = min(by_table.values(), key=lambda places: places.system is None)
         for table, places in by_table.items():
-            check_comparable(first, places, "the `sites` declarations", table.span)
-            _refuse_misplaced(table, places)
+            by_table[table] = brought_to(first, places, "the `sites` declarations", table.span, self._notes)
+            refuse_misplaced(table, places, "site")
         values = [
             by_table[table].values if table in by_table else np.full((len(table), 2), np.nan)
             for table in self.tables.values()
         ]
         return Coordinates(np.concatenate(values), first.crs)
+
+    @property
+    def system(self) -> System | None:
+        """The reference system in which the sites were given, and in which results are written."""
+        stated = next(filter(None, (table.system for table in self.tables.values())), None)
+        return stated or (self.coordinates.system if self.coordinates else None)
+
+    def brought(self, places: Coordinates, what: str, span: Span | None) -> Coordinates:
+        """Return other places, which messages call `what`, in the sites' own system."""
+        return brought_to(self.located(span), places, f"{what} and the sites", span, self._notes)
 
     def located(self, span: Span | None, which: Ints | None = None) -> Coordinates:
         """Return the coordinates of these sites, or of all. If one has none, that is an error at `span`."""
@@ -142,9 +154,7 @@ class Sites:
 
     def nearest(self, places: Coordinates, span: Span | None, within: float = np.inf) -> Ints:
         """Return the nearest site at most `within` metres from each place, or -1."""
-        site_places = self.located(span)
-        check_comparable(site_places, places, "these positions and the sites", span)
-        return nearest(site_places.positions(), places, within)
+        return nearest(self.positions(span), self.brought(places, "these positions", span), within)
 
     # Errors
 
@@ -193,17 +203,18 @@ def one_row_each(table: Table) -> Table:
     return table.take(chosen)
 
 
-def _refuse_misplaced(table: Table, places: Coordinates) -> None:
-    """Refuse a site that a slip has moved far away. Being like no other, it would be the first to get a sensor."""
+def refuse_misplaced(table: Table, places: Coordinates, noun: str) -> None:
+    """Refuse a row that a slip has moved far away. Being like no other, a site would be the first to get a sensor."""
     rows = np.flatnonzero(places.known)
     outliers = isolated(places, rows, few=1 + len(rows) // _SITES_PER_OUTLIER)
     if not len(outliers):
         return
     is_slip = _explained_by_slip(places[outliers], bulk=places.values[np.setdiff1d(rows, outliers)])
     for row in outliers[is_slip]:
-        site = table.ids()[row]
+        has_ids = table.find("id") or table.sheet.row_ids is not None
+        site = table.keys()[row] if has_ids else str(table.lines[row])
         if site not in table.listed("real"):
-            subject = f"the site {quote(site)}, on {table.where(row)},"
+            subject = f"the {noun} {quote(site)}, on {table.where(row)},"
             message = f"{subject} lies far from all others, as after a slip"
             hint = (
                 "Look for a lost sign, swapped coordinates or a code for no position. "

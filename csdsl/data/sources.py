@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from csdsl.data.clock import Clock
 from csdsl.data.formats.documents import document_sheet
+from csdsl.data.formats.features import feature_sheet
 from csdsl.data.formats.filesets import FileSet, read_file, read_files
+from csdsl.data.formats.layers import frame_features, is_geodataframe
 from csdsl.data.formats.objects import from_object
+from csdsl.data.formats.rasters import is_raster, raster_sheet
 from csdsl.data.formats.refusals import refuse_line_options
 from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.notes import Notes
@@ -21,7 +24,20 @@ from csdsl.language.stamps import stamp
 Content = TypeVar("Content")
 
 # The arguments of `table(...)` that decide which cells a file has. The others only say what the cells mean.
-_LAYOUT_OPTIONS = ("separator", "decimal", "encoding", "header", "columns", "sheet", "skip", "footer", "zone")
+_LAYOUT_OPTIONS = (
+    "separator",
+    "decimal",
+    "encoding",
+    "header",
+    "columns",
+    "sheet",
+    "skip",
+    "footer",
+    "zone",
+    "crs",
+    "variable",
+    "name",
+)
 
 
 class Source(NamedTuple):
@@ -175,7 +191,11 @@ def _read_sheet(source: Source, options: TableOptions, span: Span | None) -> She
         raise error("unsupported", f"{name} is no file, so it has no `filename`", "Name a column.", span)
     is_geojson_or_plan = isinstance(value, dict) and (isinstance(value.get("type"), str) or "probes" in value)
     if is_geojson_or_plan:
-        return document_sheet(value, name)
+        return document_sheet(value, name, options)
+    if is_raster(value):
+        return raster_sheet(value, name, options)
+    if is_geodataframe(value):
+        return feature_sheet(frame_features(value, name, options))
     if hasattr(value, "__geo_interface__"):
-        return document_sheet(value.__geo_interface__, name)
+        return document_sheet(value.__geo_interface__, name, options)
     return from_object(value, name, options)

@@ -12,14 +12,16 @@ import numpy as np
 import pandas as pd
 
 from csdsl.data.fixes import Fixes, read_fixes, traces_of
-from csdsl.data.formats import geojson
-from csdsl.data.formats.files import read_json
+from csdsl.data.formats.features import Outline, area_in_degrees, outline_of
+from csdsl.data.formats.files import read_features
 from csdsl.data.formats.sheet import from_frame
 from csdsl.data.geo.coordinates import Coordinates
+from csdsl.data.geo.systems import System
+from csdsl.data.gridded import cells_at
 from csdsl.data.notes import Memo
 from csdsl.data.sites import Sites, one_row_each
 from csdsl.data.sources import Source, SourceReader, options_of
-from csdsl.data.tables.cells import Texts
+from csdsl.data.tables.cells import Texts, pick
 from csdsl.data.tables.columns import ROLES, fold
 from csdsl.data.tables.expressions import Leaf, RowScope
 from csdsl.data.tables.joins import JoinedColumn, join
@@ -144,20 +146,33 @@ class Store:
             raise error("unsupported", "`every` averages only a history", hint, expr.span)
         return self._filtered(self.reader.read(source, options, expr.span), source)
 
-    def made(self, frame: pd.DataFrame, name: str, span: Span) -> Table:
+    def made(self, frame: pd.DataFrame, name: str, span: Span, system: System | None = None) -> Table:
         """Return a table of rows that the model itself defines, such as the squares of a grid."""
         # Naming x and y says that they are metres, even if they look like degrees.
         options = {"x": "x", "y": "y"} if "x" in frame else {}
-        return self.reader.table(from_frame(frame, name), options, span)
+        return self.reader.table(replace(from_frame(frame, name), system=system), options, span)
 
     def join(self, column: Column, ids: Texts, owners: Texts) -> JoinedColumn:
-        """Join `table.name` to these ids, or to their owners if that table lists only owners."""
+        """Join `table.name` to these ids, or to their owners if that table lists only owners.
+
+        A raster is read at the sites that have these ids.
+        """
         table = self.table(column.table)
+        if table.sheet.raster:
+            at_sites = self.read_at(column, self.sites.located(column.span))
+            return at_sites._replace(rows=pick(at_sites.rows, self.sites.index(ids), -1))
         if table.find("owner") and not table.find("id", "sensor"):
             keys = table.keys("owner")
             return join(table, _column_name(table, column), keys, owners)
         keys = table.keys("id", "sensor")
         return join(table, _column_name(table, column), keys, ids)
+
+    def read_at(self, column: Column, places: Coordinates) -> JoinedColumn:
+        """Join a raster's column to the places that its cells hold."""
+        table = self.table(column.table)
+        assert table.sheet.raster is not None
+        name = table.column(column.name, column.span) if column.name else table.sheet.raster.column
+        return JoinedColumn(table, name, cells_at(table, places))
 
     def _filtered(self, table: Table, source: Source) -> Table:
         return table if self._filter is None else self._filter.hide_positions(table, source)
@@ -178,6 +193,8 @@ class Store:
 
         def resolve(leaf: Leaf) -> JoinedColumn:
             if isinstance(leaf, Column) and expression_key(leaf.table) != expression_key(expr.table):
+                if self.table(leaf.table).sheet.raster:
+                    return self.read_at(leaf, table.coordinates())
                 ids = table.keys("id", "sensor", "owner")
                 owners = table.keys("owner") if table.find("owner") else ids
                 return self.join(leaf, ids, owners)
@@ -255,15 +272,19 @@ class Store:
             self.notes.add(f"{name}: {n_blank:,} rows have no position.")
         return places if known.all() else places[known]
 
-    def area(self, call: Call) -> Any:
-        """Return the shapely geometry of an area that has polygons, in degrees."""
+    def outline(self, call: Call) -> Outline:
+        """Return an area that has polygons, in its own reference system."""
 
-        def read() -> Any:
+        def read() -> Outline:
             value, name, span = self.reader.source(call)
-            document = read_json(value, span) if isinstance(value, str) else value
-            return geojson.area(getattr(document, "__geo_interface__", document), name)
+            return outline_of(read_features(value, name, options_of(call), span))
 
-        return self.cached(("area", expression_key(call)), read)
+        return self.cached(("outline", expression_key(call)), read)
+
+    def area(self, call: Call) -> Any:
+        """Return the shapely geometry of such an area, in degrees."""
+        name = self.reader.source(call).name
+        return self.cached(("area", expression_key(call)), lambda: area_in_degrees(self.outline(call), name))
 
 
 def expression_key(value: Any) -> Hashable:

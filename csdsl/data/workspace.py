@@ -9,6 +9,7 @@ import numpy as np
 from csdsl.data import matrix
 from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.geo.network import Network
+from csdsl.data.gridded import history_at
 from csdsl.data.history import reading
 from csdsl.data.history.snapshots import History
 from csdsl.data.logs import Log
@@ -149,6 +150,8 @@ class Workspace(Store):
             options = {**inherited, **options_of(given)}
             return reading.from_array(array, self.sites, source, options)
         table = self.open(given, name).filled()
+        if table.sheet.raster:
+            return history_at(_with_defaults(table, inherited), self.sites.located(table.span))
         if like and table.find("time"):
             inherited = self._options(like, (*_VALUE_OPTIONS, "every"))
         return reading.from_table(_with_defaults(table, inherited), self.sites)

@@ -10,6 +10,12 @@ from csdsl.language.ir import Constant
 
 _FEED_MARKS = ("stops.txt", "stop_times.txt", "trips.txt")  # A folder with any of these is a GTFS feed.
 
+_COMPANIONS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".gpkg": (".gpkg-wal",),
+    ".tif": (".tfw", ".tif.aux.xml"),
+}
+
 
 class Files:
     """A resolver of paths, and a record of every file that one spec depends on."""
@@ -44,7 +50,7 @@ class Files:
             path = _join(self._working_folder, text)
         path = os.path.abspath(path)
         self.sources[path] = None
-        self.sources |= dict.fromkeys(feed_files(path))
+        self.sources |= dict.fromkeys([*feed_files(path), *companions(path)])
         return Constant(span=written.span, type=Type.PATH, value=path)
 
     def matching(self, path: Constant) -> list[Constant]:
@@ -73,6 +79,15 @@ def feed_files(path: str) -> list[str]:
     if not any(os.path.isfile(os.path.join(path, name)) for name in _FEED_MARKS):
         return []
     return sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(path), "*.txt"))))
+
+
+def companions(path: str) -> list[str]:
+    """List the files beside a GIS file that hold a part of its data."""
+    stem, ending = os.path.splitext(path)
+    others = _COMPANIONS.get(ending.lower(), ())
+    return list(
+        filter(os.path.isfile, (stem + (other.upper() if ending.isupper() else other) for other in others))
+    )
 
 
 def require_legal_path(path: str, span: Span | None) -> None:

@@ -115,6 +115,13 @@ class Filter(Expr):
     condition: Expr
 
 
+class Split(Expr):
+    """`objective per column`, which stands in `worst` for one objective for each value of a column of the sites."""
+
+    objective: Expr
+    column: str
+
+
 class Call(Expr):
     """A call of a built-in. Arguments go by their catalog names, with constant defaults filled in."""
 
@@ -187,6 +194,11 @@ class Phenomenon(Node):
     readings: Expr | None = None
     mean: Expr | None = None
     occupancy: Expr | None = None
+    survey: Column | None = None
+    trend: Items | None = None
+    transform: str | None = None
+    nugget: str | None = None
+    has_default_kernel: bool = False  # as a survey has, if it states none
 
     @property
     def histories(self) -> list[Expr]:
@@ -214,6 +226,13 @@ class Pool(Node):
     reopen: bool = False
     currency: str | None = None
     contact: str | None = None
+    measures: tuple[str, ...] | None = None  # the names of the phenomena that it reads
+    noises: tuple[Expr, ...] = ()  # one for each of them, if `noise` is a list
+
+    def reading(self, phenomenon: str) -> "Pool":
+        """Return the pool with the `noise` that it has for this phenomenon."""
+        by_name = dict(zip(self.measures or (), self.noises, strict=False))
+        return self.model_copy(update={"noise": by_name[phenomenon]}) if phenomenon in by_name else self
 
     @property
     def kind(self) -> Availability:

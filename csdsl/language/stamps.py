@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from csdsl.language.files import files_matching
+from csdsl.language.files import companions, files_matching
 from csdsl.language.ir import Circle, Spec, Supplied
 from csdsl.language.typecheck.values import walk
 
@@ -37,7 +37,7 @@ def stamp(source: object) -> Hashable:
         status = os.stat(source)
     except (OSError, ValueError):
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, *map(stamp, companions(source))
 
 
 class _Checksum:

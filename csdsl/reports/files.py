@@ -20,18 +20,27 @@ if TYPE_CHECKING:
 
     from csdsl.commands.predict import SiteEstimates
     from csdsl.commands.solve import Solution
+    from csdsl.data.workspace import Workspace
 
-PLAN_FORMATS = (".json", ".csv", ".geojson", ".html")
+PLAN_FORMATS = (".json", ".csv", ".geojson", ".gpkg", ".html")
 TABLE_FORMATS = (".json", ".csv", ".html")
+ESTIMATE_FORMATS = (*TABLE_FORMATS, ".gpkg", ".tif", ".nc")
 
 
 def save_plan(plan: PlanRecord, solution: Solution | None, path: PathLike, inputs: Sequence[str]) -> None:
-    """Write a plan. Without its `solution`, a page has no figures and GeoJSON is refused."""
+    """Write a plan. Without its `solution`, a page has no figures, a table no coordinates, and a map is refused."""
+    content: str | bytes
     match _checked_ending(path, inputs, PLAN_FORMATS):
         case ".json":
             content = json_text(plan.to_dict())
         case ".csv":
-            content = csv_text(plan_frame(plan))
+            content = csv_text(_with_sensor_places(plan_frame(plan), solution))
+        case ".gpkg":
+            from csdsl.reports.gis_files import geopackage
+            from csdsl.reports.places import fixed_sites
+
+            frame, workspace = plan_frame(plan), _workspace_of(solution)
+            content = geopackage(frame, fixed_sites(frame, workspace), workspace.sites, "plan", str(path))
         case ".geojson":
             content = json_text(_geojson(plan, solution), indent=1)
         case _:
@@ -57,11 +66,22 @@ def save_sweep(sweep: SweepRecord, solution: Solution | None, path: PathLike, in
 
 def save_estimates(estimates: SiteEstimates, path: PathLike, inputs: Sequence[str]) -> None:
     """Write the estimates of `predict`."""
-    match _checked_ending(path, inputs, TABLE_FORMATS):
+    from csdsl.reports import gis_files
+    from csdsl.reports.places import with_coordinates
+
+    frame, sites = estimates.frame, estimates.workspace.sites
+    content: str | bytes
+    match _checked_ending(path, inputs, ESTIMATE_FORMATS):
         case ".json":
-            content = json_text(estimates_document(estimates.frame))
+            content = json_text(estimates_document(with_coordinates(frame, "site", sites)))
         case ".csv":
-            content = csv_text(estimates.frame)
+            content = csv_text(with_coordinates(frame, "site", sites))
+        case ".gpkg":
+            content = gis_files.geopackage(frame, sites.index(frame["site"]), sites, "estimates", str(path))
+        case ".tif":
+            content = gis_files.geotiff(frame, sites, str(path))
+        case ".nc":
+            content = gis_files.netcdf(frame, sites, str(path))
         case _:
             from csdsl.reports.html.estimates_page import estimates_page
 
@@ -85,7 +105,7 @@ def save_fusion(fusion: FusionRecord, path: PathLike, inputs: Sequence[str]) -> 
 
 def estimates_document(frame: pd.DataFrame) -> dict[str, Any]:
     """Return the JSON form of the estimates of `predict`."""
-    return {"sites": frame.to_dict("records")}
+    return {"sites": frame.astype(object).where(frame.notna(), None).to_dict("records")}
 
 
 def _checked_ending(path: PathLike, inputs: Sequence[str], formats: tuple[str, ...]) -> str:
@@ -111,21 +131,35 @@ def csv_text(frame: pd.DataFrame) -> str:
     return safe_frame.to_csv(index=False, lineterminator="\r\n")
 
 
-def _geojson(plan: PlanRecord, solution: Solution | None) -> dict[str, Any]:
-    """Return a feature for each probe. Only a fixed sensor has a point, and GeoJSON demands it in degrees."""
+def _workspace_of(solution: Solution | None) -> Workspace:
     if solution is None:
         raise error("bad-output", "a loaded plan has no map", "Save the plan that `solve` returns.")
+    return solution.compiled.workspace
+
+
+def _with_sensor_places(frame: pd.DataFrame, solution: Solution | None) -> pd.DataFrame:
+    from csdsl.reports.places import fixed_sites, with_places
+
+    if solution is None:
+        return frame
     workspace = solution.compiled.workspace
+    return with_places(frame, fixed_sites(frame, workspace), workspace.sites)
+
+
+def _geojson(plan: PlanRecord, solution: Solution | None) -> dict[str, Any]:
+    """Return a feature for each probe. Only a fixed sensor has a point, and GeoJSON demands it in degrees."""
+    from csdsl.reports.places import fixed_sites
+
+    workspace = _workspace_of(solution)
     coordinates = workspace.sites.coordinates
-    if coordinates is not None and not coordinates.crs.is_geographic:
+    if coordinates is not None and coordinates.system is None:
         message = "GeoJSON holds latitudes and longitudes, and these sites are in metres"
-        raise error("bad-output", message, "Write .csv or .json, or give the sites lat and lon.")
+        raise error("bad-output", message, "Write .csv or .gpkg, or name the sites' system with `crs:`.")
     features = []
-    for probe in plan.probes:
+    for probe, site in zip(plan.probes, fixed_sites(plan_frame(plan), workspace), strict=True):
         geometry = None
-        is_fixed = workspace.roster(probe.pool).sites is not None
-        if is_fixed and coordinates is not None:
-            position = coordinates[workspace.sites.index([probe.sensor])]
+        if site >= 0 and coordinates is not None:
+            position = coordinates[site : site + 1].in_degrees()
             if position.known[0]:
                 geometry = {"type": "Point", "coordinates": position.values[0].tolist()}
         features.append({"type": "Feature", "geometry": geometry, "properties": probe.to_dict()})

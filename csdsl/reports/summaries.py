@@ -73,6 +73,8 @@ def _data_facts(check: Check) -> Iterator[Fact]:
             yield "  worst", "; ".join(f"{weakness.id} ({weakness.fault})" for weakness in data.worst)
     for name, kernel in check.fitted.items():
         yield f"Fitted {name}", f"kernel = {kernel}"
+    for name, found in check.cross_validated.items():
+        yield f"Error of {name}", words.cross_validation(found)
 
 
 def _pool_size(pool: PoolSummary) -> str:
@@ -132,6 +134,8 @@ def of_evaluation(evaluation: Evaluation) -> str:
             text += f", at only {error.sites:,} of the {error.all_sites:,} sites"
         text += f"; {number(error.random)} with random plans, {number(error.none)} with no sensor"
         facts.append(("Unseen error", text))
+        if error.unread is not None:
+            facts.append(("At unread sites", number(error.unread)))
     return aligned(facts)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from csdsl.diagnostics import counted
 from csdsl.results import (
     Certificate,
+    CrossValidation,
     DataHealth,
     Estimate,
     FusionRecord,
@@ -247,6 +248,10 @@ def plan_facts(plan: PlanRecord) -> dict[str, str]:
         facts["Baseline"] = (
             f"{number(plan.baseline)} with no probes, so the plan {verb} {number(abs(change))}"
         )
+    if plan.remaining and plan.remaining.after is not None:
+        facts[plan.remaining.quantity.capitalize()] = remaining(
+            plan.remaining.quantity, plan.remaining.before, plan.remaining.after
+        )
     on_history = plan.validated_on_history if plan.from_traces else plan.validated
     if on_history is not None:
         facts["On history" if plan.from_traces else "Validated"] = (
@@ -257,6 +262,21 @@ def plan_facts(plan: PlanRecord) -> dict[str, str]:
     facts["Guarantee"] = guarantee(plan.guarantee, plan.why_no_guarantee)
     facts["Solver"] = f"{plan.solver}, {sum(plan.seconds.values()):.2f} s"
     return facts
+
+
+def remaining(quantity: str, before: float | None, after: float) -> str:
+    """Write what a plan leaves of a variance or of a misclassified share, and what there is without it."""
+    written = (lambda share: f"{share:.1%}") if quantity == "misclassified" else number
+    text = f"{written(after)} by the model"
+    return text if before is None else f"{text}, against {written(before)} now"
+
+
+def cross_validation(found: CrossValidation) -> str:
+    """Write a survey's error on samples that were held out."""
+    return (
+        f"{number(found.rmse)} (root mean square) on held-out samples, against {number(found.rmse_of_mean)} for their "
+        f"mean; 95% intervals held {found.coverage:.0%}"
+    )
 
 
 def fusion_facts(fusion: FusionRecord) -> dict[str, str]:

@@ -10,7 +10,7 @@ from csdsl.results.campaign import (
     RecordedAnswers,
     SlotProbes,
 )
-from csdsl.results.check import Check, DataHealth, PoolSummary, Samples, Weakness
+from csdsl.results.check import Check, CrossValidation, DataHealth, PoolSummary, Samples, Weakness
 from csdsl.results.claims import (
     Certificate,
     Estimate,
@@ -22,7 +22,7 @@ from csdsl.results.claims import (
 )
 from csdsl.results.evaluation import Baseline, Evaluation, UnseenError
 from csdsl.results.fusion import BayesEstimate, FusionRecord, GaussianEstimate
-from csdsl.results.plan import PlanRecord, Probe, Setting, SweepPointRecord, SweepRecord
+from csdsl.results.plan import PlanRecord, Probe, Remaining, Setting, SweepPointRecord, SweepRecord
 from csdsl.results.record import Record, SavableRecord
 from csdsl.results.replay import Replay, ReplayedDay
 
@@ -35,6 +35,7 @@ __all__ = [
     "Certificate",
     "Check",
     "CommittedProbe",
+    "CrossValidation",
     "DataHealth",
     "Estimate",
     "Evaluation",
@@ -49,6 +50,7 @@ __all__ = [
     "ProbeName",
     "Record",
     "RecordedAnswers",
+    "Remaining",
     "Replay",
     "ReplayedDay",
     "Samples",

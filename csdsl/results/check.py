@@ -66,6 +66,23 @@ class DataHealth(Record):
     """The stations or sensors with the poorest data."""
 
 
+class CrossValidation(Record):
+    """How well a survey's samples were estimated from the others, with everything fitted anew for each fold."""
+
+    samples: int
+    """How many samples there are."""
+    folds: int
+    """Into how many parts they were divided at random."""
+    rmse: float
+    """The root mean squared error of `estimate`, in the data's own unit."""
+    mae: float
+    """The mean absolute error of `median`."""
+    coverage: float
+    """The share of the samples that their 95% intervals held."""
+    rmse_of_mean: float
+    """The root mean squared error of taking the other samples' mean, for comparison."""
+
+
 class Check(Record):
     """The state of a model's data, and what solving it would do.
 
@@ -106,5 +123,7 @@ class Check(Record):
     """Roughly how much memory solving needs beyond the data."""
     fitted: dict[str, str] = Field(default_factory=dict)
     """For each phenomenon with a fitted kernel, that kernel as a spec would write it."""
+    cross_validated: dict[str, CrossValidation] = Field(default_factory=dict)
+    """For each phenomenon with a survey that is large enough, its error on samples that were held out."""
     notes: list[str] = Field(default_factory=list)
     """What reading the data brought up."""

@@ -23,6 +23,8 @@ class UnseenError(Record):
 
     plan: float
     """The error with the plan's readings."""
+    unread: float | None = None
+    """The same at the sites that the plan does not read; None if it reads them all."""
     none: float
     """The error with no sensor."""
     random: float

@@ -25,6 +25,17 @@ class Probe(ProbeName):
     """The probe's price, and what it adds to its owner's pay."""
 
 
+class Remaining(Record):
+    """What is left before and after a plan, by the model."""
+
+    quantity: Literal["mean variance", "misclassified"]
+    """The demand-weighted kriging variance on the model's scale, or the share on the wrong side of a limit."""
+    before: float | None
+    """What it is with no probes; None if it has no limit, as under an unknown trend."""
+    after: float | None
+    """What the plan leaves of it."""
+
+
 class PlanRecord(Record):
     """The fields of the stored format `csdsl-plan/1`."""
 
@@ -44,6 +55,8 @@ class PlanRecord(Record):
     """The plan's value, in the goal's own terms."""
     baseline: float | None = None
     """The value with no probes. A stored plan may lack it."""
+    remaining: Remaining | None = None
+    """For a survey, a trend or `exceedance`, the variance or the misclassified share that is left."""
     confidence: float | None = None
     """The chance that the interval of `value` holds the true value; None if nothing was sampled."""
     validated: float | None = None
@@ -84,8 +97,7 @@ class PlanRecord(Record):
     def _omit_absent_fields(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Write a stored plan that lacks some fields just as it was read."""
         absent = [] if self.from_traces else list(_FIELDS_OF_TRACES)
-        if self.baseline is None:
-            absent.append("baseline")
+        absent += [name for name in ("baseline", "remaining") if getattr(self, name) is None]
         return {name: value for name, value in serialize(self).items() if name not in absent}
 
 

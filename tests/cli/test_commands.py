@@ -135,7 +135,9 @@ def test_a_sweep_over_data_does_not_reuse_the_old_data(folder):
 def test_predict_gives_the_plain_formula(cli, folder):
     (folder / "seen.csv").write_text("site,value\na,15\n")
     first = cli("predict model.cs seen.csv --json").json["sites"][0]
-    assert first == {"site": "a", "estimate": pytest.approx(14), "sd": pytest.approx(0.2**0.5)}
+    margin = 1.959964 * 0.2**0.5
+    figures = {"estimate": 14, "sd": 0.2**0.5, "median": 14, "low": 14 - margin, "high": 14 + margin}
+    assert first == pytest.approx({"site": "a", **figures, "lat": 45, "lon": 7})
 
 
 def test_a_search_counts_its_own_responses_once(cli, folder):

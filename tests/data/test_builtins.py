@@ -73,6 +73,6 @@ def test_occupied_squares_are_those_of_the_plain_formula(monkeypatch, middle):
     squares = ((values - values.min(axis=0)) * metres // 500).astype(int)
     expected = [f"g_{column}_{row}" for column, row in squares]
     values[:, 0] = (values[:, 0] + 180) % 360 - 180
-    frame, square_of = grids.occupied(Coordinates(values, LON_LAT), 500, "g", Span("made up"))
+    (frame, _), square_of = grids.occupied(Coordinates(values, LON_LAT), 500, "g", Span("made up"))
     assert frame["id"][square_of].tolist() == expected
     assert dict(zip(frame["id"], frame["count"], strict=True)) == Counter(expected)

@@ -87,8 +87,8 @@ def _logged_places(context: AuditContext, rows: Ints) -> Floats:
     places = np.full((len(rows), 2), np.nan)
     if log is None:
         return places
-    if log.coordinates and log.coordinates.crs.is_geographic:
-        places = log.coordinates.values.take(rows, axis=0)
+    if log.coordinates and log.coordinates.system:
+        places = log.coordinates[rows].in_degrees().values
     if log.site is None:
         return places
     has_no_fix = (places == 0).all(axis=1)
@@ -112,8 +112,8 @@ def _site_places(workspace: Workspace, sites: Ints) -> Floats:
     places = np.full((len(sites), 2), np.nan)
     is_site = sites >= 0
     coordinates = workspace.sites.coordinates if is_site.any() else None
-    if coordinates and coordinates.crs.is_geographic:
-        places[is_site] = coordinates.values[sites[is_site]]
+    if coordinates and coordinates.system:
+        places[is_site] = coordinates[sites[is_site]].in_degrees().values
     return places
 
 

@@ -12,7 +12,7 @@ from csdsl.compiler.phenomena.build import process_of
 from csdsl.compiler.phenomena.learning import noise_variance
 from csdsl.compiler.phenomena.readings import Expectation, Readings, refuse_gap_codes
 from csdsl.compiler.sensors.attributes import noise_deviations
-from csdsl.data.geo.coordinates import Coordinates, check_comparable
+from csdsl.data.geo.coordinates import Coordinates
 from csdsl.data.geo.crs import LON_LAT
 from csdsl.data.geo.slips import misplaced
 from csdsl.data.ledger.book import Answer
@@ -109,8 +109,10 @@ class AnswerReader:
         places = table.coordinates() if columns else Coordinates(np.full((len(table), 2), np.nan), LON_LAT)
         if columns is None or not places.known.any():
             return places
-        sites = self._workspace.sites.located(table.at(0))
-        check_comparable(sites, places, f"the position on {table.where(0)} and the sites", table.at(0))
+        brought = self._workspace.sites.brought(places, f"the position on {table.where(0)}", table.at(0))
+        # The ledger has no column for a reference system, so it keeps degrees wherever they can be had.
+        places = places if places.crs.is_geographic else brought.in_degrees()
+        sites = self._workspace.sites.located(table.at(0)).in_degrees()
         if places.crs.is_geographic:
             has_slipped, _ = misplaced(places.values, sites.values)
             has_slipped |= (places.values == 0).all(axis=1) & (np.abs(sites.middle()).max() > 1)

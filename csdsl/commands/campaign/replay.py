@@ -236,4 +236,4 @@ def _value(cache: BuildCache, starts: Floats, answered: pd.DataFrame) -> float:
         ObjectiveContext(BuildCache(workspace, cache), candidates, len(plan), [version]), spec.goal.objective
     )
     value = term.objective.value(tuple(plan), Sampling(_SCENARIOS, spec.options.seed), 0).estimate
-    return term.baseline - value if term.minimized else value
+    return term.reported(value)

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from csdsl.compiler.sensors.schedule import Schedule, schedule_events, schedule_levels
 from csdsl.data.formats.size_limits import check_size
-from csdsl.data.geo.coordinates import check_comparable
-from csdsl.data.tables.cells import quote
+from csdsl.data.gridded import cells_at
+from csdsl.data.tables.cells import pick, quote
 from csdsl.data.tables.table import Table
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import CsdslError, Diagnostic, error
@@ -64,7 +64,17 @@ def _from_formula(workspace: Workspace, expr: Expr) -> Floats:
     return demand
 
 
+def _from_raster(workspace: Workspace, table: Table) -> Floats:
+    assert table.sheet.raster is not None
+    cells = cells_at(table, workspace.sites.located(table.span))
+    if n_blank := int((cells < 0).sum()):
+        workspace.notes.add(f"{table.name} has no value at {n_blank:,} sites, whose demand is 0.")
+    return pick(table.numbers(table.sheet.raster.column), cells, 0.0)
+
+
 def _from_table(workspace: Workspace, table: Table) -> Floats:
+    if table.sheet.raster:
+        return _from_raster(workspace, table)
     site_column = table.need("site", "id")
     value_column = _demand_column(table, site_column)
     sites = workspace.sites.locate(table, site_column)
@@ -128,7 +138,7 @@ def build_points(workspace: Workspace, call: Call) -> Floats:
     peaks = row_counts(table, "value")
     shares = schedule_events(table, workspace.clock).by_row()
     sites = workspace.sites.located(call.span)
-    check_comparable(sites, places, "these points and the sites", call.span)
+    places = workspace.sites.brought(places, "these points", call.span)
     in_a_slot = np.diff(shares.indptr) > 0
     events = places[in_a_slot].positions()
     return _smooth(events, peaks[in_a_slot], shares[in_a_slot], sites.positions(), call.number("bandwidth"))

@@ -6,6 +6,7 @@ from csdsl.compiler.phenomena.domains import Domain, SiteDomain
 from csdsl.compiler.phenomena.history import fit_empirical
 from csdsl.core.gp import graph_kernels
 from csdsl.core.gp.anchored import anchor
+from csdsl.core.gp.anisotropy import Anisotropy
 from csdsl.core.gp.distance import distance_covariance
 from csdsl.core.gp.kernels import RadialProfile
 from csdsl.core.gp.training import FusedTrainingSet
@@ -32,7 +33,14 @@ def of_distance(call: Call, domain: Domain) -> Covariance:
             graph, domain.indices, call.number("length"), _variance(call)
         )
         return densify_if_small(exact)
+    if anisotropy := anisotropy_of(call):
+        return distance_covariance(profile, anisotropy.stretched(domain.oriented_positions(call)))
     return distance_covariance(profile, domain.positions(call))
+
+
+def anisotropy_of(call: Call) -> Anisotropy | None:
+    """Return the `angle` and the `ratio` of a kernel of distance, if it has them."""
+    return Anisotropy(call.number("angle"), call.number("ratio")) if call.get("angle") else None
 
 
 def profile_of(call: Call) -> RadialProfile:
@@ -41,7 +49,7 @@ def profile_of(call: Call) -> RadialProfile:
     numbers = {
         name: call.number(name)
         for name, argument in call.arguments.items()
-        if isinstance(argument, Constant) and name != "sd"
+        if isinstance(argument, Constant) and name not in ("sd", *Anisotropy._fields)
     }
     return entry.load(entry.profile, call.span)(variance=_variance(call), **numbers)
 

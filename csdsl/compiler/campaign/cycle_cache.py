@@ -17,7 +17,8 @@ from csdsl.compiler.campaign.specs import polled_pools
 from csdsl.compiler.constraints.past import PastProbes
 from csdsl.compiler.phenomena.build import field_after, require_kernel_and_slots
 from csdsl.compiler.phenomena.field import Field
-from csdsl.compiler.phenomena.learning import LearnedPrior, learn, learning_inputs, noise_variance
+from csdsl.compiler.phenomena.learning import learn, learning_inputs, noise_variance
+from csdsl.compiler.phenomena.prior import LearnedPrior
 from csdsl.compiler.phenomena.process import Process
 from csdsl.compiler.phenomena.readings import NO_READINGS, Readings
 from csdsl.compiler.sensors.attributes import noise_deviations

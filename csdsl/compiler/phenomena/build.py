@@ -15,7 +15,6 @@ from csdsl.compiler.phenomena.domains import SiteDomain
 from csdsl.compiler.phenomena.field import Field
 from csdsl.compiler.phenomena.kernel_expressions import is_learned_pairwise, spatial_unknowns
 from csdsl.compiler.phenomena.learning import (
-    LearnedPrior,
     fitted_temporal,
     fitted_text,
     kernel_of,
@@ -24,6 +23,7 @@ from csdsl.compiler.phenomena.learning import (
     learning_inputs,
     noise_variance,
 )
+from csdsl.compiler.phenomena.prior import LearnedPrior
 from csdsl.compiler.phenomena.process import Evidence, Process
 from csdsl.compiler.phenomena.readings import NO_READINGS, Readings, read_readings
 from csdsl.compiler.stage_cache import StageCache
@@ -48,18 +48,24 @@ class _ConditionedPrior(NamedTuple):
     readings: Readings
 
 
-def build_field(stages: StageCache, phenomenon: Phenomenon) -> Field:
-    """Build a phenomenon's field, taking from `stages` each one whose inputs are unchanged."""
+def build_field(stages: StageCache, phenomenon: Phenomenon, purpose: str = "planning") -> Field:
+    """Build a phenomenon's field, taking from `stages` each one for this `purpose` whose inputs are unchanged."""
     workspace = stages.workspace
     require_kernel_and_slots(workspace, phenomenon)
     learned = stages.get(
-        ("learning", phenomenon.name),
+        (f"learning for {purpose}", phenomenon.name),
         learning_inputs(workspace, phenomenon),
         partial(learn, workspace, phenomenon),
     )
+    if not learned.transform.is_linear and phenomenon.transform in (None, "auto"):
+        scale = {"log": "logarithm", "sqrt": "square root"}[learned.transform.name]
+        workspace.notes.add(
+            f"`{phenomenon.name}` is modelled by its {scale}, which fits its data best. A plan's value is on that "
+            "scale, and estimates are in the data's own unit."
+        )
     process = process_of(workspace, phenomenon, learned)
     conditioned = stages.get(
-        ("conditioning", phenomenon.name),
+        (f"conditioning for {purpose}", phenomenon.name),
         _conditioning_inputs(workspace, phenomenon),
         partial(_condition, workspace, phenomenon, process),
     )
@@ -122,6 +128,9 @@ def require_kernel_and_slots(workspace: Workspace, phenomenon: Phenomenon) -> No
 
 def process_of(workspace: Workspace, phenomenon: Phenomenon, learned: LearnedPrior) -> Process:
     """Lay a learned prior over the workspace's slots."""
+    if learned.free_trend and workspace.clock.starts is not None:
+        hint = "Give it a `survey` or a `history`, or leave out the slots."
+        raise error("unsupported", "a `trend` with no data cannot be laid over slots", hint, phenomenon.span)
     temporal = fitted_temporal(phenomenon, learned)
     return Process(learned, temporal, workspace.clock, len(workspace.sites), kernel_of(phenomenon).span)
 
@@ -133,7 +142,7 @@ def _earlier_process(stages: StageCache, phenomenon: Phenomenon, whole: LearnedP
     learned = stages.get(
         ("learning from the earlier history", phenomenon.name),
         learning_inputs(workspace, phenomenon),
-        partial(learn_from_earlier, workspace, phenomenon, whole.training),
+        partial(learn_from_earlier, workspace, phenomenon, whole.training, whole.transform),
     )
     return None if learned is None else process_of(workspace, phenomenon, learned)
 
@@ -156,12 +165,12 @@ def _condition(
         # A log brings up a column's notes only for its first reader, and this stage must record them all.
         # Handing the shared log back to the workspace gives a fresh one, of the same table.
         log = workspace.log(workspace.log(phenomenon.readings))
-        own = read_readings(workspace, log, noise_variance(phenomenon), process.expectation)
+        own = read_readings(workspace, log, noise_variance(phenomenon), process.expectation, phenomenon.name)
         readings = own + more.without(own)
     evidence = process.evidence(readings)
     if evidence.note:
         workspace.notes.add(evidence.note)
-    noise = readings.noise[evidence.rows]
+    noise = process.reading_noise(readings.sites, readings.noise)[evidence.rows]
     posterior = _after_earlier_readings(process, evidence, noise, phenomenon.span)
     is_inside = evidence.points >= evidence.first_point
     inside = merge_readings(evidence.points[is_inside] - evidence.first_point, noise[is_inside])

@@ -6,6 +6,7 @@ from copy import copy
 
 import numpy as np
 
+from csdsl.core.gp.anisotropy import in_local_axes
 from csdsl.core.gp.graphs import Graph
 from csdsl.core.gp.training import EmpiricalFit, TrainingSet
 from csdsl.core.linalg import algebra
@@ -25,6 +26,10 @@ class Domain(ABC):
     @abstractmethod
     def positions(self, call: Call) -> Floats:
         """Return the positions (members, dimensions) between which this kernel measures distance."""
+
+    def oriented_positions(self, call: Call) -> Floats:
+        """Return the same, with east and north as the first two dimensions."""
+        return self.positions(call)
 
     def graph(self, call: Call) -> Graph | None:
         """Return the network that this kernel names, if it names one."""
@@ -50,6 +55,17 @@ class TimeDomain(Domain):
 
     def positions(self, call: Call) -> Floats:
         return self.times[:, None]
+
+
+class PlacesDomain(Domain):
+    """Any places, whose positions are in metres and oriented."""
+
+    def __init__(self, positions: Floats) -> None:
+        self._positions = positions
+        self.indices = np.arange(len(positions))
+
+    def positions(self, call: Call) -> Floats:
+        return self._positions
 
 
 class SiteDomain(Domain):
@@ -80,6 +96,9 @@ class SiteDomain(Domain):
         if graph not in self._positions:
             self._positions[graph] = graph.positions if graph else self.workspace.sites.positions(call.span)
         return self._positions[graph][self.indices]
+
+    def oriented_positions(self, call: Call) -> Floats:
+        return in_local_axes(self.workspace.sites.positions(call.span))[self.indices]
 
     def graph(self, call: Call) -> Graph | None:
         named = call.get("along") or call.get("network")

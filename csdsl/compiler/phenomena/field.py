@@ -27,7 +27,7 @@ class Field:
     posterior: Covariance  # after the readings from before the first slot
     known: tuple[Ints, Floats]  # the points and noise variances of the readings inside the slots
     readings: Readings
-    noise: Floats | None  # the variance of a reading, by site
+    noise: Floats | None  # the variance of a reading in the data's own unit, by site
     fitted: str | None  # the kernel as text, with what was fitted filled in
     learned: bool  # whether any of the covariance comes from the history
     process: Process

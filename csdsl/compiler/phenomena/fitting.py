@@ -31,7 +31,7 @@ def fit_spatial(domain: SiteDomain, kernel: Expr, noise: float) -> tuple[float, 
         return ()
     first = unknowns[0]
     if domain.training is None:
-        hint = f"Give `{first.name}:`, or give the phenomenon a `history` to fit it to."
+        hint = f"Give `{first.name}:`, or give the phenomenon a `history` or a `survey` to fit it to."
         raise error("missing", f"`{first.call.name}` has no `{first.name}`", hint, first.call.span)
     fitting_domain, residuals = _fitting_data(domain, domain.training, kernel)
 
@@ -47,7 +47,7 @@ def fit_spatial(domain: SiteDomain, kernel: Expr, noise: float) -> tuple[float, 
         source = domain.training.snapshots.name
         message = f"{source} has too few distinct values or places to fit `{first.call.name}`"
         raise error("too-little-data", message, "Give `length:` and `sd:`, or more history.", first.call.span)
-    return _rounded(values)
+    return tuple(map(rounded, values))
 
 
 def fit_temporal(
@@ -68,7 +68,7 @@ def fit_temporal(
     def correlation(lengths: Floats, lags: Floats) -> Floats:
         return correlation_at_lags(filled(temporal, unknowns, lengths.tolist()), lags)
 
-    return _rounded(fit_lengths(correlation, len(unknowns), observed, noise))
+    return tuple(map(rounded, fit_lengths(correlation, len(unknowns), observed, noise)))
 
 
 def _fitting_data(domain: SiteDomain, training: TrainingSet, kernel: Expr) -> tuple[SiteDomain, Floats]:
@@ -101,5 +101,6 @@ def _autocorrelation_in_seconds(training: TrainingSet, mean: Mean, step: float) 
     return observed if snapshots.is_dated else observed._replace(lags=observed.lags * step)
 
 
-def _rounded(values: Floats) -> tuple[float, ...]:
-    return tuple(float(f"{value:.{_SIGNIFICANT_DIGITS}g}") for value in values)
+def rounded(value: float) -> float:
+    """Round a fitted number to the digits that are shown."""
+    return float(f"{value:.{_SIGNIFICANT_DIGITS}g}")

@@ -81,10 +81,12 @@ def fit_empirical(
     return training.fit_empirical(shrink, among, positions)
 
 
-def fit_mean(sites: Sites, training: TrainingSet, fits: list[EmpiricalFit]) -> MeanFit:
+def fit_mean(
+    sites: Sites, training: TrainingSet, fits: list[EmpiricalFit], trend: Floats | None = None
+) -> MeanFit:
     """Fit the mean that agrees with these empirical `fits`. The sites' positions are read only if needed."""
     positions = _known_positions(sites, np.arange(len(sites))) if training.needs_kriging else None
-    return training.fit_mean(fits, positions)
+    return training.fit_mean(fits, positions, trend)
 
 
 def require_windows(snapshots: Snapshots, slots: int, step: float | None, span: Span) -> None:

@@ -1,6 +1,6 @@
-"""Learning a phenomenon: all that follows from its kernel and its history, and not from readings or slots."""
+"""Learning a phenomenon: all that follows from its kernel, history or survey, and not from readings or slots."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from csdsl.compiler.builtins.kernels import shrink_of
 from csdsl.compiler.phenomena.domains import SiteDomain
@@ -15,31 +15,30 @@ from csdsl.compiler.phenomena.kernel_expressions import (
     spatial_unknowns,
     temporal_unknowns,
 )
+from csdsl.compiler.phenomena.prior import FreeTrend, LearnedPrior
+from csdsl.compiler.phenomena.scales import (
+    given_transform,
+    history_transform,
+    transform_word,
+    transformed_means,
+    transformed_training,
+)
+from csdsl.compiler.phenomena.survey import SurveyModel
+from csdsl.compiler.phenomena.trend import read_trend
+from csdsl.core.gp.free_trend import with_free_trend
 from csdsl.core.gp.learning.empirical import Regularization
 from csdsl.core.gp.snapshots import Mean
 from csdsl.core.gp.training import EmpiricalFit, LaggedCovariance, TrainingSet, validation_cut
-from csdsl.core.linalg.covariance import Covariance
+from csdsl.core.gp.transforms import Transform
 from csdsl.data.history.stations import require_shared_times
 from csdsl.data.workspace import Workspace
-from csdsl.diagnostics import CsdslError
+from csdsl.diagnostics import CsdslError, error
 from csdsl.language.ir import Call, Constant, Expr, Phenomenon
 from csdsl.runtime.arrays import Floats
 
 # A shorter history is not split to validate a plan on.
 _MIN_VALIDATED_SNAPSHOTS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class LearnedPrior:
-    """A phenomenon before any reading. It holds no part of a spec, so it serves every spec with the same inputs."""
-
-    mean: Mean | None  # None without both `mean` and `history`
-    # Between sites, with the errors of kriged means; or over sites and slots, if the history's lags serve.
-    covariance: Covariance | LaggedCovariance
-    training: TrainingSet | None = None
-    spatial_values: tuple[float, ...] = ()  # of the kernel's `spatial_unknowns`
-    temporal_values: tuple[float, ...] = ()  # of the `temporal_unknowns`
-    regularization: Regularization | None = None  # what validation chose
+_LEAST_VALUE = 1e-30  # of a positive quantity whose usual size nothing shows
 
 
 def learning_inputs(workspace: Workspace, phenomenon: Phenomenon) -> object:
@@ -53,18 +52,23 @@ def learning_inputs(workspace: Workspace, phenomenon: Phenomenon) -> object:
         phenomenon.mean,
         _spans_lags(workspace, phenomenon),
         (phenomenon.temporal, workspace.clock.step) if fits_temporal else None,
-        phenomenon.noise if fits_numbers else None,
+        phenomenon.noise if fits_numbers or phenomenon.survey else None,
+        (phenomenon.survey, phenomenon.trend, phenomenon.nugget, phenomenon.has_default_kernel),
+        transform_word(workspace.spec, phenomenon),
         _shared_calls(kernel),
         _shared_calls(phenomenon.temporal) if fits_temporal else None,
     )
 
 
 def learn(workspace: Workspace, phenomenon: Phenomenon) -> LearnedPrior:
-    """Read a phenomenon's `mean` and `history`, fit what it leaves out, and build its covariance."""
+    """Read a phenomenon's data, fit what it leaves out, and build its covariance."""
     kernel = kernel_of(phenomenon)
+    if phenomenon.survey:
+        return survey_model(workspace, phenomenon).prior()
     given_mean = workspace.site_scope().numbers(phenomenon.mean) if phenomenon.mean else None
+    word = transform_word(workspace.spec, phenomenon)
     if phenomenon.history is None:
-        return _learn_from(workspace, phenomenon, None, given_mean)
+        return _as_given(workspace, phenomenon, given_transform(word, given_mean), given_mean)
     training = read_training_set(workspace, phenomenon.history, given_mean)
     is_pairwise = is_learned_pairwise(kernel)
     if len(phenomenon.histories) == 1 and (is_pairwise or spatial_unknowns(kernel)):
@@ -72,18 +76,31 @@ def learn(workspace: Workspace, phenomenon: Phenomenon) -> LearnedPrior:
         require_shared_times(history, workspace.sites.ids, is_pairwise, phenomenon.history.span)
     if _spans_lags(workspace, phenomenon):
         require_windows(training.snapshots, workspace.clock.slots, workspace.clock.step, kernel.span)
-    return _learn_from(workspace, phenomenon, training, given_mean)
+    if phenomenon.trend and not training.needs_kriging:
+        message = "beside a history, a `trend` gives the means of the sites without one, and there are none"
+        raise error(
+            "unsupported", message, "Leave it out, or give one snapshot as a `survey`.", phenomenon.trend.span
+        )
+    transform = history_transform(word, phenomenon, training)
+    return _learn_from(
+        workspace, phenomenon, transformed_training(transform, phenomenon, training), transform
+    )
+
+
+def survey_model(workspace: Workspace, phenomenon: Phenomenon) -> SurveyModel:
+    """Read a phenomenon's `survey`."""
+    return SurveyModel(workspace, phenomenon, noise_variance(phenomenon) or 0.0)
 
 
 def learn_from_earlier(
-    workspace: Workspace, phenomenon: Phenomenon, whole: TrainingSet
+    workspace: Workspace, phenomenon: Phenomenon, whole: TrainingSet, transform: Transform
 ) -> LearnedPrior | None:
     """Learn again from the first two thirds of the history alone; None if they are too short."""
     if len(whole.snapshots) < _MIN_VALIDATED_SNAPSHOTS:
         return None
     earlier = whole.earliest(validation_cut(whole.snapshots))
     try:
-        return _learn_from(workspace, phenomenon, earlier, whole.given_mean)
+        return _learn_from(workspace, phenomenon, earlier, transform)
     except CsdslError:  # The whole history could be learned from, so the fault is that this part is short.
         return None
 
@@ -110,7 +127,7 @@ def fitted_text(phenomenon: Phenomenon, prior: LearnedPrior) -> str | None:
     kernel = kernel_of(phenomenon)
     chosen = prior.regularization
     if not (prior.spatial_values or prior.temporal_values or chosen):
-        return None
+        return prior.fitted_to_survey
     spatial = kernel_text(filled(kernel, spatial_unknowns(kernel), prior.spatial_values))
     in_time = fitted_temporal(phenomenon, prior)
     temporal = f"; temporal = {kernel_text(in_time)}" if in_time and prior.temporal_values else ""
@@ -122,23 +139,58 @@ def fitted_text(phenomenon: Phenomenon, prior: LearnedPrior) -> str | None:
     return f"{spatial}{temporal}  # validation chose {chosen}"
 
 
-def _learn_from(
-    workspace: Workspace, phenomenon: Phenomenon, training: TrainingSet | None, given_mean: Floats | None
+def _as_given(
+    workspace: Workspace, phenomenon: Phenomenon, transform: Transform, given_mean: Floats | None
 ) -> LearnedPrior:
+    """Build the prior of a phenomenon that has no data to learn from."""
+    kernel = kernel_of(phenomenon)
+    domain = SiteDomain(workspace)
+    fit_spatial(domain, kernel, noise=0.0)  # It refuses a kernel that leaves out a number.
+    covariance = domain.build(kernel)
+    if given_mean is not None:
+        return LearnedPrior(
+            Mean(transformed_means(transform, phenomenon, given_mean)), covariance, transform=transform
+        )
+    has_noise = phenomenon.noise or any(
+        pool.reading(phenomenon.name).noise for pool in workspace.spec.pools.values()
+    )
+    if has_noise and not transform.is_linear:
+        message = f"what `noise` comes to under `{transform.name}` depends on the level, which is not known"
+        raise error(
+            "missing", message, "Give the phenomenon a `mean`, a `history` or a `survey`.", phenomenon.span
+        )
+    if not transform.is_linear:
+        transform = replace(transform, floor=_LEAST_VALUE)
+    if phenomenon.trend is None:
+        return LearnedPrior(None, covariance, transform=transform)
+    free = FreeTrend(read_trend(workspace, phenomenon.trend).matrix, covariance)
+    return LearnedPrior(
+        None, with_free_trend(covariance, free.covariates), transform=transform, free_trend=free
+    )
+
+
+def _learn_from(
+    workspace: Workspace, phenomenon: Phenomenon, training: TrainingSet, transform: Transform
+) -> LearnedPrior:
+    """Learn from a history that is on the scale of the `transform`."""
     kernel = kernel_of(phenomenon)
     domain = SiteDomain(workspace, training)
     if _spans_lags(workspace, phenomenon):
         assert isinstance(kernel, Call)
-        return _learn_lags(domain, kernel)
-    noise = noise_variance(phenomenon) or 0.0
+        return replace(_learn_lags(domain, kernel), transform=transform)
+    noise = (noise_variance(phenomenon) or 0.0) * transform.noise_factor
     values = fit_spatial(domain, kernel, noise)
     covariance = domain.build(filled(kernel, spatial_unknowns(kernel), values))
-    if training is None:
-        return LearnedPrior(None if given_mean is None else Mean(given_mean), covariance)
-    mean, kriged = fit_mean(workspace.sites, training, domain.fits)
+    covariates = None
+    if phenomenon.trend:
+        trend = read_trend(workspace, phenomenon.trend)
+        trend.require_estimable(training.stations, "the stations")
+        covariates = trend.matrix
+    mean, kriged = fit_mean(workspace.sites, training, domain.fits, covariates)
     if kriged:
         covariance = kriged.added_to(covariance)
-    prior = LearnedPrior(mean, covariance, training, values, regularization=_last_validated(domain.fits))
+    chosen = _last_validated(domain.fits)
+    prior = LearnedPrior(mean, covariance, training, values, regularization=chosen, transform=transform)
     if phenomenon.temporal and temporal_unknowns(phenomenon.temporal):
         assert workspace.clock.step is not None
         lengths = fit_temporal(phenomenon.temporal, training, mean, workspace.clock.step, noise)

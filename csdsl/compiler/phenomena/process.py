@@ -9,7 +9,7 @@ from csdsl.compiler.builtins.kernels import profile_of
 from csdsl.compiler.phenomena.domains import correlation_at_lags, correlation_between
 from csdsl.compiler.phenomena.history import require_windows
 from csdsl.compiler.phenomena.kernel_expressions import kernel_calls
-from csdsl.compiler.phenomena.learning import LearnedPrior
+from csdsl.compiler.phenomena.prior import LearnedPrior
 from csdsl.compiler.phenomena.readings import Expectation, Readings
 from csdsl.core.gp.training import LaggedCovariance
 from csdsl.core.linalg.algebra import require_room
@@ -65,7 +65,8 @@ class Process:
     @property
     def lag_one_correlation(self) -> float | None:
         """The correlation of one slot with the next, if the process is Markov in time."""
-        if not self.clock.step or isinstance(self.learned.covariance, LaggedCovariance):
+        is_lagged = isinstance(self.learned.covariance, LaggedCovariance)
+        if not self.clock.step or is_lagged or self.learned.is_surveyed:
             return None
         calls = list(kernel_calls(self.temporal))
         if all(call.entry_as(Kernel).diagonal for call in calls):
@@ -86,7 +87,25 @@ class Process:
         if mean.seasonality:
             variances = variances + np.square(mean.seasonality.covariance_factor()).sum(axis=0)
         training = self.learned.training
-        return Expectation(mean.level, variances, training.snapshots.values if training else None)
+        transform = self.learned.transform
+        variances = variances + self.learned.nugget
+        return Expectation(
+            means=transform.mean(mean.level, variances),
+            variances=transform.variance(mean.level, variances),
+            lacks_zero=training is not None
+            and not (training.snapshots.values == transform.forward(np.zeros(1))).any(),
+            is_positive=not transform.is_linear,
+        )
+
+    def reading_noise(self, sites: Ints, noise: Floats) -> Floats:
+        """Return the variances of readings of these sites on the model's scale, from those in the data's unit.
+
+        An error is multiplied by the slope of the transform at the site's usual value. A nugget within a square adds.
+        """
+        transform, mean = self.learned.transform, self.learned.mean
+        if not transform.is_linear and mean is not None:
+            noise = noise * np.square(transform.slope(transform.inverse(mean.level)))[sites]
+        return noise + self.learned.nugget
 
     def evidence(self, readings: Readings) -> Evidence:
         """Place the readings in time. One that is inside a slot is a reading of that slot."""
@@ -104,7 +123,7 @@ class Process:
         if isinstance(self.learned.covariance, LaggedCovariance):
             return slots >= -_MIN_LAGS
         distinct, positions = np.unique(times, return_inverse=True)
-        correlations = correlation_at_lags(self.temporal, distinct - self.clock.starts[0])
+        correlations = self._correlation_at(distinct - self.clock.starts[0])
         return (slots >= 0) | (correlations > least_correlation)[positions]
 
     def require_room_for(self, count: int) -> None:
@@ -157,7 +176,9 @@ class Process:
         joint_slots = slots + first_slot
         joint_slots[is_earlier] = ranks
         points = PointIndex(self.n_sites).point(joint_slots, readings.sites[rows])
-        correlation = correlation_between(self.temporal, np.append(earlier_times, starts))
+        times = np.append(earlier_times, starts)
+        is_static = self.learned.is_surveyed
+        correlation = np.ones((len(times),) * 2) if is_static else correlation_between(self.temporal, times)
         prior = Kronecker(correlation[first_slot:, first_slot:], spatial)
         reason = "are too old to matter" if self.temporal else "need a `temporal` kernel to count"
         note = _unused_note(len(readings) - len(rows), reason)
@@ -167,9 +188,12 @@ class Process:
         require_windows(lagged.snapshots, slots, self.clock.step, self.span)
         return lagged.over(slots, self.clock.step)
 
+    def _correlation_at(self, lags: Floats) -> Floats:
+        return np.ones(len(lags)) if self.learned.is_surveyed else correlation_at_lags(self.temporal, lags)
+
     def _is_correlated(self, lags: Floats) -> Bools:
         """Tell which readings, `lags` seconds from the first slot, say enough about it to be kept."""
-        correlations = correlation_at_lags(self.temporal, lags)
+        correlations = self._correlation_at(lags)
         is_correlated = correlations > _NEGLIGIBLE_CORRELATION
         if is_correlated.sum() > thresholds.MANY_EARLIER_READINGS:
             return correlations > _SLIGHT_CORRELATION

@@ -68,7 +68,8 @@ class Expectation(NamedTuple):
 
     means: Floats  # by site
     variances: Floats  # by site, without the noise
-    history: Floats | None  # the values that were seen before
+    lacks_zero: bool  # whether there is a history, in which no value is 0
+    is_positive: bool  # whether the model has no place for a value below 0
 
 
 def read_readings(
@@ -76,6 +77,7 @@ def read_readings(
     log: Log,
     noise: float | None,
     expect: Callable[[], Expectation | None] = lambda: None,
+    phenomenon: str = "",
 ) -> Readings:
     """Return the answered rows that are at a site, are not private, and are not after the last slot.
 
@@ -87,7 +89,7 @@ def read_readings(
     table = log.table
     id_column = table.need("sensor", "owner", "id", "site", "lat", "x")
     answered = np.ones(len(log), dtype=bool) if log.values is None else ~np.isnan(log.values)
-    senders = identify_senders(workspace, log, noise)
+    senders = identify_senders(workspace, log, noise, phenomenon)
     sites, has_place = reading_sites(workspace, log, senders)
     problem = "does not say where the reading was made"
     hint = "Give the row a `site`, or `lat` and `lon`, or name a fixed sensor."
@@ -147,6 +149,11 @@ def refuse_gap_codes(table: Table, column: str, readings: Readings, expected: Ex
         return
     deviations = np.sqrt(expected.variances[readings.sites] + readings.noise)
     distances = np.abs(values - expected.means[readings.sites])
+    if expected.is_positive:
+        hint = "If it is real, write `transform = none`. If it stands for a gap, name it with table(..., missing: ...)."
+        table.refuse(
+            values < -deviations, column, "is negative, and the phenomenon is modelled as positive", hint
+        )
     is_surprising = distances > _SURPRISING * deviations
     if not is_surprising.any():
         return
@@ -154,7 +161,7 @@ def refuse_gap_codes(table: Table, column: str, readings: Readings, expected: Ex
 
     is_code = (distances > _IMPOSSIBLE * deviations) & (deviations > 0)
     is_code[is_surprising] |= [looks_like_code(value) for value in values[is_surprising]]
-    if expected.history is not None and not (expected.history == 0).any():
+    if expected.lacks_zero:
         is_code |= values == 0
     codes = np.setdiff1d(values[is_surprising & is_code], numbers_in(table.options, "real")).tolist()
     declares_no_codes = table.options.get("missing") == ()

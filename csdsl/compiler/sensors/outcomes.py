@@ -13,6 +13,7 @@ from csdsl.core.linalg.points import PointIndex
 from csdsl.core.mobility.landings import LandingDistribution
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.diagnostics import error
+from csdsl.language.ir import Constant, Pool
 from csdsl.runtime.arrays import Bools, Floats, Ints, renumbered
 
 # Landings by pool, in place of those that the model has: a fold's forecast, say, or one recorded day.
@@ -40,6 +41,7 @@ class OutcomeTable:
         pools = candidates.pools + candidates.installed
         masks = [np.ones(len(pool_candidates), dtype=bool) for pool_candidates in candidates.pools] + working
         self._parts = [_pool_outcomes(cache, *pair, versions) for pair in zip(pools, masks, strict=True)]
+        self._pools = [each.pool for each in pools]
         self._n_candidates = candidates.size
         self._readings = _stack_padded([part.readings for part in self._parts])
         by_version = zip(*(part.chances for part in self._parts), strict=True)
@@ -56,13 +58,22 @@ class OutcomeTable:
             self._installed_outcomes = self.chances[0][is_given].indices
             self.chances = [chance[~is_given] for chance in self.chances]
 
-    def outcomes(self, site_noise: Floats | None = None) -> Outcomes:
-        """Return the outcomes, with the chances of the first version.
+    def outcomes(self, site_noise: Floats | None = None, phenomenon: str | None = None) -> Outcomes:
+        """Return the outcomes, with the chances of the first version, of any pool that measures the `phenomenon`.
 
         `site_noise` is the variance of a reading at each site, for pools that state no noise of their own.
         """
-        noise = np.concatenate([_noise(part, site_noise) for part in self._parts])
-        return Outcomes(self.chances[0], self._readings, noise, self._n_candidates, self._installed_outcomes)
+        pools = [pool.reading(phenomenon or "") for pool in self._pools]
+        noise = np.concatenate(
+            [_noise(part, pool, site_noise) for part, pool in zip(self._parts, pools, strict=True)]
+        )
+        outcomes = Outcomes(
+            self.chances[0], self._readings, noise, self._n_candidates, self._installed_outcomes
+        )
+        is_deaf = [bool(phenomenon and pool.measures and phenomenon not in pool.measures) for pool in pools]
+        if not any(is_deaf):
+            return outcomes
+        return outcomes.without(np.repeat(is_deaf, [len(part.readings) for part in self._parts]))
 
     def has_same_outcomes(self, other: "OutcomeTable") -> bool:
         """Tell whether the chances of one table may be used with the outcomes of the other."""
@@ -73,9 +84,11 @@ class OutcomeTable:
         return same_noise and same_shapes and np.array_equal(self._readings, other._readings)
 
 
-def _noise(part: _PoolOutcomes, site_noise: Floats | None) -> Floats:
+def _noise(part: _PoolOutcomes, pool: Pool, site_noise: Floats | None) -> Floats:
     if part.noise is None:
         return np.ones(1)
+    if pool.noises and isinstance(pool.noise, Constant):
+        return np.full(len(part.noise), float(pool.noise.value) ** 2)
     if part.states_noise or site_noise is None:
         return part.noise
     # An outcome has one noise, so the site of its first reading stands for all.

@@ -30,7 +30,7 @@ class _PoolMatch(NamedTuple):
     deviations: Floats  # of the noise; NaN unless the pool states one
 
 
-def identify_senders(workspace: Workspace, log: Log, noise: float | None) -> Senders:
+def identify_senders(workspace: Workspace, log: Log, noise: float | None, phenomenon: str = "") -> Senders:
     """Match each row with the pool that it names, or else with the pools that have its sensor.
 
     `noise` is the variance for sensors whose pool states none. If it is None too, their readings are exact.
@@ -46,7 +46,7 @@ def identify_senders(workspace: Workspace, log: Log, noise: float | None) -> Sen
     # With one pool, and no noise of the phenomenon's own, even a stranger's row takes the pool's noise.
     takes_strangers = len(pools) == 1 and noise is None
     for name, pool in pools.items():
-        match = _match_pool(workspace, log, pool)
+        match = _match_pool(workspace, log, pool.reading(phenomenon))
         in_pool = (stated == name) | ((stated == "") & (match.known | takes_strangers))
         pool_variances = np.where(np.isnan(match.deviations), default_noise, np.square(match.deviations))
         clashes = in_pool & known & ~np.isclose(pool_variances, variances, equal_nan=True)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from csdsl.core.gp.snapshots import Mean, Snapshots
-from csdsl.core.linalg.conditioning import reading_covariances
+from csdsl.core.gp.transforms import IDENTITY, Transform
+from csdsl.core.linalg.conditioning import reading_covariances, whitening_matrices
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.linalg.points import PointIndex
 from csdsl.runtime.arrays import Floats, Ints, chunks
@@ -18,15 +19,25 @@ class Backtest:
     """Snapshots as cases in which a plan takes its readings, and the rest is estimated from them.
 
     A case is one snapshot or, with several slots, one run of snapshots that lie `step` seconds apart.
-    `truth` is (cases, points), less the mean, with NaN for a gap.
+    `truth` is (cases, points), on the scale of the `transform` and less the mean, with NaN for a gap.
 
     A plan is given as the `points` that it reads and their `noise` variances. Both are (k,), or (cases, k)
     for sensors that move, and a point of -1 is no reading. `weights` are by site or by point.
     """
 
     def __init__(
-        self, prior: Covariance, mean: Mean, snapshots: Snapshots, slots: int = 1, step: float | None = None
+        self,
+        prior: Covariance,
+        mean: Mean,
+        snapshots: Snapshots,
+        slots: int = 1,
+        step: float | None = None,
+        transform: Transform = IDENTITY,
+        nugget: float = 0.0,
     ) -> None:
+        """`nugget` is a variance at every point, beside that of `prior`, which no reading removes."""
+        self._transform = transform.admitting(snapshots.values)
+        self._nugget = nugget
         self.covariance = prior if snapshots.is_dated else mean.undated_covariance(prior)
         self.slots = slots
         self._index = PointIndex(prior.size // slots)
@@ -35,24 +46,27 @@ class Backtest:
             windows = windows[:: 1 + len(windows) * prior.size // _MAX_VALUES]
         means, scales = mean.over(snapshots.local_times)
         shape = (len(windows), prior.size)
-        self.truth = (snapshots.values - means)[windows].reshape(shape)
+        self.truth = (transform.forward(snapshots.values) - means)[windows].reshape(shape)
+        self._values, self._means, self._windows = snapshots.values, means, windows
         self._scales = scales[windows].reshape(shape) if scales.ndim == 2 else np.broadcast_to(1.0, shape)
 
     def __len__(self) -> int:
         return len(self.truth)
 
-    def error(self, weights: Floats, points: Ints, noise: Floats) -> float:
-        """Return the mean over the snapshots of sqrt(sum w e² / sum w), for the errors e of the estimates.
+    def error(self, weights: Floats, points: Ints, noise: Floats, only_unread: bool = False) -> float:
+        """Return the mean over the snapshots of sqrt(sum w e² / sum w), for errors e in the data's own unit.
 
-        A point that is read takes its reading, so its error is 0. The result is NaN if no snapshot has a
-        value at a point with weight.
+        A point that is read takes its reading, so its error is 0; with `only_unread` it has no weight either.
+        The result is NaN if no snapshot has a value at a point with weight.
         """
         points, noise = self._by_case(points, noise)
         values = self._read(points)
-        errors = self._estimates(points, noise, values) - self.truth
+        errors = self._errors_in_own_unit(points, noise, values)
         cases, readings = np.nonzero(~np.isnan(values))
         errors[cases, points[cases, readings]] = 0
         weights = np.resize(weights, self.covariance.size) * ~np.isnan(self.truth)
+        if only_unread:
+            weights[cases, points[cases, readings]] = 0
         squares = self._sum_by_snapshot(np.square(np.nan_to_num(errors, copy=False)) * weights)
         totals = self._sum_by_snapshot(weights)
         if not totals.any():
@@ -72,6 +86,32 @@ class Backtest:
         remaining = np.square(errors).sum(axis=0, where=is_known) @ weights
         total = np.square(self.truth).sum(axis=0, where=is_known) @ weights
         return float(1 - remaining / total) if total > 0 else None
+
+    def _errors_in_own_unit(self, points: Ints, noise: Floats, values: Floats) -> Floats:
+        means = np.broadcast_to(self._means, self._values.shape)[self._windows].reshape(self.truth.shape)
+        means = means + self._estimates(points, noise, values)
+        variances: Floats = np.zeros(1)
+        if not self._transform.is_linear:
+            variances = self._variances(np.where(np.isnan(values), -1, points), noise) + self._nugget
+        return self._transform.mean(means, variances) - self._values[self._windows].reshape(means.shape)
+
+    def _variances(self, points: Ints, noise: Floats) -> Floats:
+        """Return the posterior variances (cases, points). Each slot uses its own readings and earlier ones."""
+        if not points.shape[1]:
+            return self.covariance.diagonal() * np.square(self._scales)
+        noise = noise / np.square(np.take_along_axis(self._scales, points, axis=1))
+        firsts, pattern_of = _distinct_rows(np.hstack([points, noise]))
+        variances = np.tile(self.covariance.diagonal(), (len(firsts), 1))
+        distinct, positions = np.unique(np.maximum(points[firsts], 0), return_inverse=True)
+        rows = self.covariance.rows(distinct)
+        slots = self._index.slot(np.arange(self.covariance.size))
+        for chunk in chunks(len(firsts), points.shape[1] * self.covariance.size, _CHUNK_ENTRIES):
+            read = points[firsts[chunk]]
+            cross = whitening_matrices(self.covariance, read, noise[firsts[chunk]]) @ rows[positions[chunk]]
+            # Readings are in order of time and the whitening is triangular, so a row depends on no later one.
+            is_earlier = self._index.slot(read)[..., None] <= slots
+            variances[chunk] -= np.square(cross).sum(axis=1, where=is_earlier)
+        return np.maximum(variances, 0)[pattern_of] * np.square(self._scales)
 
     def _by_case(self, points: Ints, noise: Floats) -> tuple[Ints, Floats]:
         """Broadcast a plan to (cases, k)."""

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from csdsl.core.gp.snapshots import MeanAndScale
-from csdsl.core.linalg.conditioning import Conditioning, merge_readings
+from csdsl.core.gp.transforms import NORMAL_95, Transform
+from csdsl.core.linalg.conditioning import Conditioning, Moments, merge_readings
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.diagnostics import Span
 from csdsl.runtime.arrays import Floats, Ints
@@ -44,3 +45,25 @@ def predict_points(
     merged = merge_readings(readings.points, noise, readings.prior.departures(readings.values))
     posterior = Conditioning(covariance, merged.points, merged.noise, span).moments(targets, merged.values)
     return Prediction(prior.mean + prior.scale * posterior.mean, prior.scale * np.sqrt(posterior.variance))
+
+
+def in_own_unit(moments: Moments, transform: Transform, above: float | None = None) -> dict[str, Floats]:
+    """Return the mean, standard deviation, median and 95% interval of the value, and its chance of being `above`."""
+    means, variances = moments
+    deviations = np.sqrt(variances)
+    columns = {
+        "estimate": transform.mean(means, variances),
+        "sd": np.sqrt(transform.variance(means, variances)),
+        "median": transform.inverse(means),
+        "low": transform.inverse(means - NORMAL_95 * deviations),
+        "high": transform.inverse(means + NORMAL_95 * deviations),
+    }
+    if above is not None:
+        from scipy.special import ndtr
+
+        excess = means - transform.threshold(above)
+        is_sure = deviations == 0
+        columns["chance_above"] = np.where(
+            is_sure, excess > 0, ndtr(excess / np.where(is_sure, 1, deviations))
+        )
+    return columns

@@ -142,10 +142,12 @@ class TrainingSet:
         moments = SampleMoments(imputed, local_times, regularization.bandwidth, regularization.damped)
         return EmpiricalFit(sites, moments, regularization, shrink is None, distances)
 
-    def fit_mean(self, fits: Sequence[EmpiricalFit] = (), positions: Floats | None = None) -> MeanFit:
+    def fit_mean(
+        self, fits: Sequence[EmpiricalFit] = (), positions: Floats | None = None, trend: Floats | None = None
+    ) -> MeanFit:
         """Return the mean about which the covariances of these `fits` hold. A later fit overrides an earlier.
 
-        The `positions` of all sites serve to krige the means of sites without history.
+        The `positions` and any `trend` of all sites serve to krige the means of sites without history.
         """
         if self.given_mean is not None:
             return MeanFit(Mean(self.given_mean), None)
@@ -157,7 +159,7 @@ class TrainingSet:
                 seasonality = cycle if fit.sites is None else cycle.widened(fit.sites, len(levels))
         if not self.needs_kriging:
             return MeanFit(Mean(levels, seasonality), None)
-        kriged = krige_means(levels, self.stations, positions)
+        kriged = krige_means(levels, self.stations, positions, trend)
         return MeanFit(Mean(kriged.means, seasonality), kriged)
 
 

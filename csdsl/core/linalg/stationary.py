@@ -22,6 +22,7 @@ class Stationary(Covariance):
         self.nugget = nugget
         self.size = len(positions)
         self.proof = proof
+        self._has_nugget = bool(nugget.any())
         self._axes = np.ascontiguousarray(self.positions.T)
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
@@ -33,7 +34,7 @@ class Stationary(Covariance):
         for axis in self._axes[1:]:
             squared_distances += squared_offsets(axis)
         entries = self.profile(np.sqrt(squared_distances, out=squared_distances))
-        if self.nugget.any():
+        if self._has_nugget:
             on_diagonal = rows[..., :, None] == columns[..., None, :]
             entries += on_diagonal * self.nugget[rows][..., None]
         return entries

@@ -58,7 +58,7 @@ class ExpectedUtility(ModelObjective):
 
     def _use_chance(self, chance: csr_array) -> None:
         outcomes = self.utility.outcomes
-        self.outcomes = outcomes if chance is outcomes.chance else replace(outcomes, chance=chance)
+        self.outcomes = outcomes if chance is outcomes.chance else outcomes.with_chance(chance)
         self.n_sampled_means = 0 if self.outcomes.certain.all() else 1
 
     def with_chance(self, chance: csr_array) -> ExpectedUtility:

@@ -1,6 +1,6 @@
 """Where probes may land, and what they read there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,9 +34,27 @@ class Outcomes:
     noise: Floats  # (outcomes,): the noise variance of each of an outcome's readings
     n_candidates: int  # how many of the rows are candidates
     installed_outcomes: Ints  # those of the installed fixed sensors, which happen in every scenario
+    unseen: Bools | None = None  # the outcomes of devices that do not measure this phenomenon
 
     def __len__(self) -> int:
         return len(self.noise)
+
+    def with_chance(self, chance: csr_array) -> "Outcomes":
+        """Return the same outcomes under other chances. One that is `unseen` counts as no reading."""
+        if self.unseen is not None:
+            chance = csr_array(chance, copy=True)
+            chance.data[self.unseen[chance.indices]] = 0
+            chance.eliminate_zeros()
+        return replace(self, chance=chance)
+
+    def without(self, unseen: Bools) -> "Outcomes":
+        """Return the outcomes of a phenomenon of which those that are `unseen` say nothing."""
+        # Their noise is never used, and so must not set the precision of a search.
+        noise = np.where(unseen, self.noise[~unseen].max(initial=0), self.noise)
+        installed = self.installed_outcomes[~unseen[self.installed_outcomes]]
+        return replace(self, noise=noise, installed_outcomes=installed, unseen=unseen).with_chance(
+            self.chance
+        )
 
     @property
     def installed_rows(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from csdsl.data.formats.refusals import missing_file, unreadable_file
@@ -30,6 +30,7 @@ _NO_CONTENT = re.compile("^__MACOSX/|/$")  # in a zip archive: the metadata of m
 _OFFICE_MEMBERS = {"[Content_Types].xml", "mimetype"}  # A zip archive with one of these is one document.
 _EXTENSION = re.compile(r"(?i)\.\w+(\.(gz|bz2|xz|zip))?$")
 _CHUNK_BYTES = 1 << 22
+_SIGNATURE_BYTES = 100
 
 
 class Archive(NamedTuple):
@@ -57,6 +58,15 @@ class Archive(NamedTuple):
 def file_stem(path: str) -> str:
     """Return a file's name without its folder and its ending, which may be a double one such as `.csv.gz`."""
     return _EXTENSION.sub("", os.path.basename(path))
+
+
+def first_bytes(path: str) -> bytes:
+    """Return enough of an ordinary file to tell its format, and nothing of a pipe or of what cannot be read."""
+    if not os.path.isfile(path):
+        return b""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(_SIGNATURE_BYTES)
+    return b""
 
 
 def read_content(path: str, span: Span | None) -> bytes | Archive:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from csdsl.data.formats.geojson import feature_sheet
+from csdsl.data.formats.features import feature_sheet
+from csdsl.data.formats.geojson import geojson_features
 from csdsl.data.formats.refusals import unreadable_file
 from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.tables.cells import spell
@@ -25,14 +26,14 @@ def parse_json(data: bytes, path: str) -> Any:
 
 
 def read_document(data: bytes, path: str, options: TableOptions) -> Sheet:
-    """Read a JSON file as a table. No option bears on it."""
-    return document_sheet(parse_json(data, path), path)
+    """Read a JSON file as a table."""
+    return document_sheet(parse_json(data, path), path, options)
 
 
-def document_sheet(document: Any, name: str) -> Sheet:
+def document_sheet(document: Any, name: str, options: TableOptions) -> Sheet:
     """Return a row for each feature of GeoJSON, each probe of a plan, or each record of a list."""
     if isinstance(document, dict) and "type" in document:
-        return feature_sheet(document, name)
+        return feature_sheet(geojson_features(document, name, options))
     if isinstance(document, dict) and document.get("format", _PLAN_FORMAT) == _PLAN_FORMAT:
         return _record_sheet(document.get("probes"), name, "probe")
     return _record_sheet(document, name, "record")

@@ -8,14 +8,26 @@ from typing import Any, NamedTuple
 from csdsl.data.formats.archives import ZIP_SIGNATURE, Archive, read_bytes, read_content
 from csdsl.data.formats.delimited import read_delimited
 from csdsl.data.formats.documents import parse_json, read_document
+from csdsl.data.formats.features import Features, feature_sheet
+from csdsl.data.formats.geojson import geojson_features
 from csdsl.data.formats.gpx import XML_SIGNATURE, read_gpx
+from csdsl.data.formats.layers import (
+    LAYER_SIGNATURE,
+    frame_features,
+    holds_layers,
+    is_geodataframe,
+    read_geoparquet,
+    read_layer,
+    zipped_layers,
+)
 from csdsl.data.formats.layout import refuse_totals, without_units
 from csdsl.data.formats.members import FEED_LAYOUT, boarding_stops, choose_member, is_feed
 from csdsl.data.formats.parquet import read_parquet
+from csdsl.data.formats.rasters import is_raster, raster_sheet
 from csdsl.data.formats.refusals import refuse_line_options, unreadable_file
 from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.formats.workbook import read_workbook
-from csdsl.data.ledger.database import SQLITE_SIGNATURE, is_database
+from csdsl.data.ledger.database import SQLITE_SIGNATURE, is_ledger_file
 from csdsl.data.ledger.sheet import read_ledger
 from csdsl.diagnostics import Span, error
 from csdsl.language.syntax.decoding import decode
@@ -29,9 +41,10 @@ class FileFormat(NamedTuple):
     has_lines: bool  # whether people lay it out, with titles, units, totals and footers
 
 
+_PARQUET_SIGNATURE = b"PAR1"
 _BINARY_FORMATS = (
     FileFormat(ZIP_SIGNATURE, read_workbook, has_lines=True),
-    FileFormat(b"PAR1", read_parquet, has_lines=False),
+    FileFormat(_PARQUET_SIGNATURE, read_parquet, has_lines=False),
 )
 # Any other content is text. The readers of these formats are given it as UTF-8.
 _TEXT_FORMATS = (
@@ -44,13 +57,45 @@ _UNREAD_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"\x89HDF")
 
 def read_sheet(path: str, options: TableOptions, span: Span | None) -> Sheet:
     """Read a file in any of the formats. `span` is where the spec names it."""
-    if is_database(path):
+    if is_ledger_file(path):
         refuse_line_options(options, path, span)
         return read_ledger(path)
-    content = read_content(path, span)
+    if is_raster(path):
+        refuse_line_options(options, path, span)
+        return raster_sheet(path, path, options)
+    content = _features_or_content(path, options, span)
+    if isinstance(content, Features):
+        refuse_line_options(options, path, span)
+        return replace(feature_sheet(content), part=options.get("sheet", ""))
     if isinstance(content, Archive):
         return _read_member(content, options, span)
     return parse_sheet(content, path, options, span)
+
+
+def read_features(source: object, name: str, options: TableOptions, span: Span | None) -> Features:
+    """Return the shapes of a file in any GIS format, or of a Python object."""
+    if is_geodataframe(source):
+        return frame_features(source, name, options)
+    if not isinstance(source, str):
+        return geojson_features(getattr(source, "__geo_interface__", source), name, options)
+    content = _features_or_content(source, options, span)
+    if isinstance(content, Features):
+        return content
+    if isinstance(content, Archive):
+        content = content.read(choose_member(content, options))
+    if content.startswith(_PARQUET_SIGNATURE):
+        return read_geoparquet(content, name, options)
+    return geojson_features(parse_json(_as_utf8(content, name), name), name, options)
+
+
+def _features_or_content(path: str, options: TableOptions, span: Span | None) -> Features | Archive | bytes:
+    """Return the features of what only GDAL reads, and the content of any other file."""
+    if holds_layers(path):
+        return read_layer(path, path, options)
+    content = read_content(path, span)
+    if isinstance(content, Archive):
+        return zipped_layers(content, options) or content
+    return read_layer(content, path, options) if re.match(LAYER_SIGNATURE, content) else content
 
 
 def _read_member(archive: Archive, options: TableOptions, span: Span | None) -> Sheet:

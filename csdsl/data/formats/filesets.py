@@ -85,6 +85,8 @@ def read_files(files: FileSet, options: TableOptions, span: Span | None) -> Shee
         notes=_notes(files, sheets, options),
         units=units,
         epoch_shift=first.epoch_shift,
+        system=first.system,
+        is_planar=first.is_planar,
         files=tuple(zip(files.paths, lines_before, strict=True)),
     )
 
@@ -142,6 +144,8 @@ def _difference(first: _Member, other: _Member, has_two_marks: bool) -> str | No
         return "their decimal marks"
     if len(first.sheet.lines) and len(other.sheet.lines) and other.sheet.units != first.sheet.units:
         return "their units"
+    if other.sheet.system != first.sheet.system:
+        return "their reference systems"
     if other.sheet.epoch_shift != first.sheet.epoch_shift:
         return "the year from which they count days"
     return None

@@ -1,9 +1,7 @@
 """The errors that several formats share."""
 
-import importlib
 import os
 from pathlib import Path
-from types import ModuleType
 
 from csdsl.data.formats.sheet import TableOptions
 from csdsl.diagnostics import CsdslError, Span, error, near_miss
@@ -40,12 +38,3 @@ def refuse_line_options(options: TableOptions, name: str, span: Span | None) -> 
         if option in options:
             message = f"{name} has no lines for `{option}:` to pass over"
             raise error("unsupported", message, "Use `where`.", span)
-
-
-def import_extra(module: str, extra: str, path: str) -> ModuleType:
-    """Import the optional module that reads `path`, or say which extra of the package installs it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as problem:
-        hint = f'Run pip install "csdsl[{extra}]", or save the table as CSV.'
-        raise error("missing-extra", f"reading {path} needs {module}", hint, Span(path)) from problem

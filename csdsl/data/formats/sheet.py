@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from csdsl.data.geo.rasters import Raster
+from csdsl.data.geo.systems import System
 from csdsl.data.tables.cells import Labels, spell
 from csdsl.diagnostics import Span, error
 from csdsl.runtime.arrays import Ints
@@ -38,6 +40,9 @@ class Sheet:
     units: Mapping[int, str] = field(default_factory=dict)  # by position, from a row below the header
     epoch_shift: int = 0  # the days from 1900's day 0 to that of the workbook
     last_line: int = 0  # of a text file
+    system: System | None = None  # of its coordinates, if the source names one
+    is_planar: bool = False  # whether `x` and `y` are its positions, whatever other columns it has
+    raster: Raster | None = None  # whose cells with a value are the rows
     files: tuple[tuple[str, int], ...] = ()  # of a table of several: each name, and the lines before it
 
     @cached_property

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from csdsl.data.formats import layout
-from csdsl.data.formats.refusals import import_extra, unreadable_file
+from csdsl.data.formats.refusals import unreadable_file
 from csdsl.data.formats.sheet import Rows, Sheet, TableOptions, column_names
 from csdsl.data.formats.size_limits import MOST_CELLS, check_unpacked
 from csdsl.data.tables.cells import listing, spell
 from csdsl.diagnostics import CsdslError, Span, error
+from csdsl.runtime.extras import import_extra
 
 _USUAL_EPOCH = datetime(1899, 12, 30)
 _LATEST_EPOCH_YEAR = 1904

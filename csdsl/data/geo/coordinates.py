@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.data.geo.crs import Crs
+from csdsl.data.geo.crs import LON_LAT, Crs
+from csdsl.data.geo.systems import WGS84, System, converted
+from csdsl.data.notes import Notes
 from csdsl.diagnostics import Span, error
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
@@ -15,6 +17,11 @@ _NULL_ISLAND_REACH = 5  # degrees: among places this near to 0, 0, that may be a
 _SWAP_APART = 2  # degrees: two sets of places that lie nearer are not suspected of a swap
 _SWAP_MEET = 1  # degrees: how near a swap must bring them
 _SWAP_GAIN = 10  # and by what factor it must shrink their distance
+_MOST_DISTORTION = 0.02  # of distances, beyond which a projection is not used to measure them
+_SCALE_STEP = 100.0  # metres over which a projection's scale is measured
+_ONE_PLANE_REACH = (
+    20_000.0  # metres by which two tables may miss each other and still be taken to share a plane
+)
 _LONGITUDE_DECIMALS = 11  # Rounding to these undoes the error of subtracting 360.
 
 
@@ -41,6 +48,23 @@ class Coordinates:
     def positions(self) -> Floats:
         """Return metres with Euclidean distances: (n, 2) on a plane, and (n, 3) on the globe."""
         return self.crs.to_cartesian(self.values)
+
+    @property
+    def system(self) -> System | None:
+        """The reference system, unless these are on a plane whose place on the globe is unknown."""
+        return WGS84 if self.crs.is_geographic else self.crs.projection
+
+    def stated_in(self, system: System | None) -> Floats:
+        """Return the values in a system and its unit. If either system is unknown, they are taken to be one."""
+        if system is None:
+            return self.values
+        if self.system is None:
+            return self.values / system.unit
+        return converted(self.values / self.system.unit, self.system, system)
+
+    def in_degrees(self) -> "Coordinates":
+        """Return the places on the globe, or these themselves if they are not tied to it."""
+        return Coordinates(self.stated_in(WGS84), LON_LAT) if self.crs.projection else self
 
     def middle(self) -> Floats:
         """Return the coordinates of a typical place, or NaN if no row has a position."""
@@ -110,15 +134,64 @@ def degree_fault(values: Floats) -> DegreeFault | None:
     return DegreeFault(row, "they are too large for degrees, and may be metres")
 
 
-def check_comparable(first: Coordinates, second: Coordinates, what: str, span: Span | None) -> None:
-    """Refuse to measure between degrees and metres, or between places that meet only when one is swapped."""
-    if first.crs != second.crs:
-        hint = "Give both as latitude and longitude, or both as x and y in metres."
+def from_system(values: Floats, system: System) -> Coordinates:
+    """Return places that are given in a system and its unit.
+
+    They stay on the plane of a projection that is true to scale there. One such as Web Mercator is not.
+    """
+    if system.is_geographic:
+        return Coordinates(converted(values, system, WGS84), LON_LAT)
+    places = Coordinates(values * system.unit, Crs(is_geographic=False, projection=system))
+    return places if _is_true_to_scale(places) else places.in_degrees()
+
+
+def _is_true_to_scale(places: Coordinates) -> bool:
+    known = places.values[places.known]
+    if not len(known):
+        return True
+    outermost = known[[*known.argmin(axis=0), *known.argmax(axis=0)]]
+
+    def on_globe(values: Floats) -> Floats:
+        return Coordinates(values, places.crs).in_degrees().positions()
+
+    steps = [on_globe(outermost + offset) - on_globe(outermost) for offset in _SCALE_STEP * np.eye(2)]
+    scales = np.linalg.norm(steps, axis=2) / _SCALE_STEP
+    return bool((np.abs(scales - 1) <= _MOST_DISTORTION).all())
+
+
+def brought_to(
+    reference: Coordinates, places: Coordinates, what: str, span: Span | None, notes: Notes
+) -> Coordinates:
+    """Return `places` in the system of `reference`, or refuse if the two cannot be measured against each other."""
+    target = reference.system
+    if target and places.system:
+        _refuse_swap(reference, places, what, span)
+        if places.crs == reference.crs:
+            return places
+        return Coordinates(places.stated_in(target) * target.unit, reference.crs)
+    if reference.crs.is_geographic or places.crs.is_geographic:
+        hint = 'Name the system of x and y, as in table(..., crs: "EPSG:28992"), or give both in degrees.'
         raise error("bad-coordinates", f"{what} mix degrees with metres", hint, span)
-    if not first.crs.is_geographic:
-        return
-    here = first.middle()
-    there = second.middle()
+    if named := target or places.system:
+        if not _share_a_plane(reference, places):
+            hint = 'Name the system of the plain x and y, as in table(..., crs: "EPSG:28992").'
+            message = f"of {what}, only one is known to be in {named.name}, and they lie far apart"
+            raise error("bad-coordinates", message, hint, span)
+        notes.add(f"Of {what}, one has x and y of no named system. They are taken to be in {named.name} too.")
+    return Coordinates(places.values, reference.crs)
+
+
+def _share_a_plane(first: Coordinates, second: Coordinates) -> bool:
+    one, other = first.values[first.known], second.values[second.known]
+    if not len(one) or not len(other):
+        return True
+    gaps = np.maximum(one.min(axis=0) - other.max(axis=0), other.min(axis=0) - one.max(axis=0))
+    return bool(gaps.max() <= _ONE_PLANE_REACH)
+
+
+def _refuse_swap(first: Coordinates, second: Coordinates, what: str, span: Span | None) -> None:
+    """Refuse places that meet only when latitude and longitude are swapped in one."""
+    here, there = (Coordinates(each.middle()[None], each.crs).stated_in(WGS84)[0] for each in (first, second))
     apart = np.abs(here - there).max()
     apart_if_swapped = np.abs(here - there[::-1]).max()
     if apart > _SWAP_APART and apart_if_swapped < min(_SWAP_MEET, apart / _SWAP_GAIN):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from csdsl.data.geo.systems import System
 from csdsl.runtime.arrays import Floats
 
 EARTH_RADIUS = 6_371_008.8  # the mean radius, in metres
@@ -20,9 +21,10 @@ _SMALLEST_COSINE = 1e-6  # At a pole, a degree of longitude would have no length
 
 @dataclass(frozen=True)
 class Crs:
-    """Longitude and latitude in degrees if `is_geographic`, else x and y in metres."""
+    """Longitude and latitude in degrees of WGS 84 if `is_geographic`, else x and y in metres."""
 
     is_geographic: bool
+    projection: System | None = None  # of a plane whose place on the globe is known
 
     def to_cartesian(self, coordinates: Floats) -> Floats:
         """Turn (n, 2) coordinates into positions in metres, between which distance is Euclidean.

@@ -1,14 +1,15 @@
 """Squares laid over places or an area, counted from the south-west corner."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from csdsl.data.formats.size_limits import MOST_SQUARES
 from csdsl.data.geo.coordinates import Coordinates
-from csdsl.data.geo.crs import LON_LAT, Crs
+from csdsl.data.geo.crs import Crs
+from csdsl.data.geo.systems import System
 from csdsl.data.row_chunks import map_rows
 from csdsl.diagnostics import Span, error
 from csdsl.runtime.arrays import Floats, Ints, chunks
@@ -16,6 +17,13 @@ from csdsl.runtime.arrays import Floats, Ints, chunks
 _EDGE_ROUNDING = 1e-9  # in sides of a square: a place this near to an edge lies on it
 _MOST_NUMBERED_SQUARES = 1e18  # A square's number must fit in 64 bits.
 _DIAGONAL_POINTS = 721  # at most half a degree apart
+
+
+class Squares(NamedTuple):
+    """A table with the id and the centre of each square."""
+
+    frame: pd.DataFrame
+    system: System | None  # of `x` and `y`, which are in its unit
 
 
 @dataclass(frozen=True)
@@ -36,17 +44,19 @@ class Lattice:
         """Return the coordinates of the centre of each (column, row)."""
         return self.corner + (squares + 0.5) * self.step
 
-    def frame(self, squares: Ints, prefix: str) -> pd.DataFrame:
-        """Return a table with the id and the centre of each (column, row)."""
+    def frame(self, squares: Ints, prefix: str) -> Squares:
+        """Return the table of each (column, row)."""
         east, north = self.centres(squares).T
         ids = prefix + "_" + pd.Series(squares[:, 0]).astype(str) + "_" + pd.Series(squares[:, 1]).astype(str)
         if not self.crs.is_geographic:
-            return pd.DataFrame({"id": ids, "x": east, "y": north})
+            system = self.crs.projection
+            unit = system.unit if system else 1.0
+            return Squares(pd.DataFrame({"id": ids, "x": east / unit, "y": north / unit}), system)
         longitudes = np.where(east > 180, east - 360, east)
-        return pd.DataFrame({"id": ids, "lat": north.clip(-90, 90), "lon": longitudes})
+        return Squares(pd.DataFrame({"id": ids, "lat": north.clip(-90, 90), "lon": longitudes}), None)
 
 
-def occupied(places: Coordinates, side: float, prefix: str, span: Span) -> tuple[pd.DataFrame, Ints]:
+def occupied(places: Coordinates, side: float, prefix: str, span: Span) -> tuple[Squares, Ints]:
     """Return the squares that hold a place, from the south, with their `count`; and each place's square."""
     lattice, extent = _fit_lattice(places, side)
     n_columns, _ = _checked_shape(np.floor(extent + _EDGE_ROUNDING) + 1, _MOST_NUMBERED_SQUARES, span)
@@ -65,23 +75,25 @@ def occupied(places: Coordinates, side: float, prefix: str, span: Span) -> tuple
         square_of[part] = index.get_indexer(square_of[part])
     counts = np.bincount(square_of)
     squares = np.column_stack([numbers % n_columns, numbers // n_columns])
-    return lattice.frame(squares, prefix).assign(count=counts), square_of
+    frame, system = lattice.frame(squares, prefix)
+    return Squares(frame.assign(count=counts), system), square_of
 
 
-def around(places: Coordinates, margin: float, side: float, prefix: str, span: Span) -> pd.DataFrame:
+def around(places: Coordinates, margin: float, side: float, prefix: str, span: Span) -> Squares:
     """Return the squares that cover the places' bounding box, widened by `margin`."""
     lattice, extent = _fit_lattice(places, side, margin)
     return lattice.frame(_all_squares(extent + margin / side, span), prefix)
 
 
-def within(area: Any, side: float, prefix: str, span: Span) -> pd.DataFrame:
+def within(area: Any, crs: Crs, side: float, prefix: str, span: Span) -> Squares:
     """Return the squares whose centres lie in a shapely area."""
     import shapely
 
+    shapely.prepare(area)
     west, south, east, north = area.bounds
     # With places all along the diagonal, no width is taken for a crossing of the date line.
     diagonal = np.linspace([west, south], [east, north], _DIAGONAL_POINTS)
-    lattice, extent = _fit_lattice(Coordinates(diagonal, LON_LAT), side)
+    lattice, extent = _fit_lattice(Coordinates(diagonal, crs), side)
     squares = _all_squares(extent, span)
     inside = shapely.intersects_xy(area, lattice.centres(squares))
     if not inside.any():

@@ -33,15 +33,16 @@ _turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 _in_use: set[str] = set()
 
 
-def is_database(path: str) -> bool:
-    """Tell whether a path leads to an ordinary file that starts as SQLite's do."""
+def is_ledger_file(path: str) -> bool:
+    """Tell whether a path leads to an ordinary file that starts as SQLite's do, and is no GeoPackage."""
     if not os.path.isfile(path):
         return False
     with _turn(path):
         try:
-            return _header(path).startswith(SQLITE_SIGNATURE)
+            header = _header(path)
         except OSError:
             return False
+    return header.startswith(SQLITE_SIGNATURE) and not header[68:].startswith(b"GP")
 
 
 def create(path: str) -> None:

@@ -119,7 +119,7 @@ def _squares(store: Store, call: Call, sides: Sequence[float], prefixes: Sequenc
     sensors_by_grid = []  # for each grid, the sensor whose square holds each site
     n_sensors = 0
     for side, prefix in zip(sides, prefixes, strict=True):
-        frame, square_of = grids.occupied(places, side, prefix, call.span)
+        (frame, _), square_of = grids.occupied(places.in_degrees(), side, prefix, call.span)
         frames.append(frame.assign(size=side))
         sensors_by_grid.append(n_sensors + square_of)
         n_sensors += len(frame)

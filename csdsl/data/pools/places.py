@@ -31,7 +31,7 @@ def places(store: Store, pool: Pool, call: Call, owners: Texts) -> list[NthPlace
         ids = table.text(column)
         listed = listed_owners(store, pool)
         _refuse_misspelt(table, column, ids, pd.unique(owners) if listed is None else listed)
-        coordinates = table.coordinates()
+        coordinates = table.coordinates().in_degrees()
         if not coordinates.crs.is_geographic:
             message = f"the places of {table.name} are in metres, and a zone takes degrees"
             raise error("bad-coordinates", message, "Give them as latitude and longitude.", call.span)

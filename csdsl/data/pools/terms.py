@@ -127,9 +127,10 @@ class Term:
         The answer is no where the place or the zone is blank. A Region is the same for all owners, so
         the caller must ask whether it `binds`.
         """
+        places = places.in_degrees()
         if not places.crs.is_geographic:
             message = "this zone and the positions mix degrees with metres"
-            hint = "Give both as latitude and longitude."
+            hint = 'Give both as latitude and longitude, or name the system of x and y with table(..., crs: "...").'
             raise error("bad-coordinates", message, hint, self.clause.span)
         if self.area is not None:
             return zones.in_area(self.area, places)

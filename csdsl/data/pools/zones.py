@@ -112,7 +112,7 @@ def _sample_places(store: Store, expr: Expr) -> Floats:
             return np.stack(np.meshgrid(lon, lat, indexing="ij"), axis=-1).reshape(-1, 2)
     table = store.table(root)
     stride = 1 + len(table) // _LANDMARKS_PER_TABLE
-    places = table.take(np.arange(0, len(table), stride)).coordinates()
+    places = table.take(np.arange(0, len(table), stride)).coordinates().in_degrees()
     return places.values[places.known] if places.crs.is_geographic else np.zeros((0, 2))
 
 

@@ -27,7 +27,7 @@ def copied_lines(unfiltered: Store, table: Table) -> Ints:
     A row that names one of the pool's owners or sensors is judged by that owner's terms. Any other row
     is private if it has the position of a private fix.
     """
-    places = table.coordinates()
+    places = table.coordinates().in_degrees()
     id_columns = [table.find("owner"), table.find("sensor") or table.find("id")]
     ids = [table.labels(column, blanks=True) for column in id_columns if column]
     private = np.zeros(len(table), dtype=bool)
@@ -68,7 +68,7 @@ def _private_by_terms(unfiltered: Store, pool: Pool, owners: Labels, places: Coo
 def _private_fixes(unfiltered: Store, pool: Pool, traces: Expr) -> Coordinates:
     table = unfiltered.table(unfiltered.root(traces))
     places = table.coordinates()
-    return places[np.isin(table.lines, private_lines(unfiltered, pool, table).hidden)]
+    return places[np.isin(table.lines, private_lines(unfiltered, pool, table).hidden)].in_degrees()
 
 
 def _coincide(places: Coordinates, fixes: Coordinates) -> Bools:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from csdsl.data.formats.sheet import Sheet, TableOptions
 from csdsl.data.geo.crs import LON_LAT, PLANAR, Crs
+from csdsl.data.geo.systems import System, read_system
 from csdsl.data.tables.cells import listing, quote
 from csdsl.data.tables.columns import POSITION_ROLES, ROLES, USUAL_NAMES, fold, spellings
 from csdsl.diagnostics import CsdslError, Span, error, near_miss
@@ -105,9 +106,17 @@ class Header:
         """Tell whether a column holds a coordinate, by its name or by an argument of `table(...)`."""
         return fold(column) in self._stated_positions | spellings(*POSITION_ROLES)
 
+    @property
+    def system(self) -> System | None:
+        """The reference system that `crs:` names, or else the source itself."""
+        return read_system(self.options["crs"], self.name) if "crs" in self.options else self.sheet.system
+
     def position_columns(self) -> tuple[str, str, Crs] | None:
         """Return the columns for east and north, and their reference system; None if there are none."""
         is_planar = "x" in self.options or "y" in self.options
+        if "lat" not in self.options and "lon" not in self.options:
+            is_projected = self.system is not None and not self.system.is_geographic
+            is_planar |= is_projected or self.sheet.is_planar
         if not is_planar and (self.find("lat") or self.find("lon")):
             return self.need("lon"), self.need("lat"), LON_LAT
         if is_planar or (self.find("x") and self.find("y")):

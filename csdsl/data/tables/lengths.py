@@ -11,8 +11,8 @@ _QUANTITIES = ("length", "distance", "easting", "northing", "x", "y")
 _US_FEET = {"usft": "ft", "ftus": "ft"}  # Two parts in a million longer.
 
 
-def metres_per_unit(table: Header, column: str) -> float:
-    """Take the unit from `unit:`, else from a row of units, else from the column's name, else metres."""
+def metres_per_unit(table: Header, column: str, default: float = 1.0) -> float:
+    """Take the unit from `unit:`, else from a row of units, else from the column's name, else the default."""
     if "unit" in table.options:
         return UNITS[table.options["unit"]].size
     stated = table.sheet.units.get(table.place(column), "")
@@ -26,7 +26,7 @@ def metres_per_unit(table: Header, column: str) -> float:
     # A unit may also be glued to the first word, as in `lengthkm`.
     suffixes = [first.removeprefix(prefix) for first in name_words[:1] for prefix in _QUANTITIES]
     unit = _unit_among(name_words[1:] + suffixes)
-    return unit.size if unit else 1.0
+    return unit.size if unit else default
 
 
 def _unit_among(names: list[str]) -> Unit | None:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from csdsl.data.formats.size_limits import LARGEST
-from csdsl.data.geo.coordinates import Coordinates, degree_fault, signed_longitudes
+from csdsl.data.geo.coordinates import Coordinates, degree_fault, from_system, signed_longitudes
 from csdsl.data.geo.crs import LON_LAT, PLANAR
+from csdsl.data.geo.systems import System
 from csdsl.data.notes import Notes
 from csdsl.data.row_chunks import side_by_side
 from csdsl.data.tables.cells import (
@@ -275,9 +276,12 @@ class Table(Header):
         east, north, crs = self.position_columns() or (self.need("lat"), self.need("lon"), LON_LAT)
         values = side_by_side(self.numbers(east, blanks=True), self.numbers(north, blanks=True))
         values[np.flatnonzero(self.hidden | ~Coordinates(values, crs).known)] = np.nan
+        system = self.system
+        if system and system.is_geographic:
+            return from_system(self._geographic_coordinates(values).values, system)
         if crs.is_geographic:
             return self._geographic_coordinates(values)
-        return self._planar_coordinates(values, east, north)
+        return self._planar_coordinates(values, east, north, system)
 
     def _geographic_coordinates(self, values: Floats) -> Coordinates:
         if fault := degree_fault(values):
@@ -291,13 +295,21 @@ class Table(Header):
             self.notes.add(f"{self.name}: latitude 0, longitude 0 is taken to mean no position.")
         return cleaned
 
-    def _planar_coordinates(self, values: Floats, east: str, north: str) -> Coordinates:
+    def _planar_coordinates(
+        self, values: Floats, east: str, north: str, system: System | None
+    ) -> Coordinates:
         too_large = (values > LARGEST) | (values < -LARGEST)
         self.refuse(too_large[:, 0] | too_large[:, 1], east, "is too large for a position", "Mend it.")
-        values[:, 0] *= metres_per_unit(self, east)
-        values[:, 1] *= metres_per_unit(self, north)
+        unit = system.unit if system else 1.0
+        values[:, 0] *= metres_per_unit(self, east, unit)
+        values[:, 1] *= metres_per_unit(self, north, unit)
         places = Coordinates(values, PLANAR)
-        if "x" not in self.options and "unit" not in self.options and places.look_like_degrees():
+        if system:
+            located = from_system(values / unit, system)
+            problem = f"has no place on the globe in {system.name}"
+            self.refuse(places.known & ~located.known, east, problem, "Check `crs:`.", "bad-coordinates")
+            return located
+        if self.options.keys().isdisjoint({"x", "unit", "crs"}) and places.look_like_degrees():
             hint = f'Say table(..., lon: "{east}", lat: "{north}"), or x: "{east}", y: "{north}" for metres.'
             raise error("ambiguous", f"x and y of {self.name} look like degrees", hint, self.span)
         return places

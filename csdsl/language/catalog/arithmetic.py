@@ -57,6 +57,14 @@ ARITHMETIC = (
         builder="csdsl.compiler.builtins.objectives.composition:sqrt",
     ),
     Arithmetic(
+        name="log",
+        doc="The natural logarithm.",
+        parameters=by_name(positional("of", NUMBER, "A number above 0.", varies=True)),
+        type_rule="csdsl.language.typecheck.rules:arithmetic",
+        on_constants="math:log",
+        on_columns="numpy:log",
+    ),
+    Arithmetic(
         name="log1p",
         doc="The natural logarithm of 1 plus the value.",
         parameters=by_name(_OF),

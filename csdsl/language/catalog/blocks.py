@@ -47,7 +47,33 @@ PHENOMENON = by_name(
         "history", (*TABLE, Type.FUSION), "Past snapshots: a column for each site, or time, id, value."
     ),
     Parameter("readings", TABLE, "A log of what is already known."),
-    Parameter("mean", NUMBER, "The prior mean. Left out, it comes from `history`.", varies=True),
+    Parameter(
+        "mean", NUMBER, "The prior mean. Left out, it comes from `history` or the `survey`.", varies=True
+    ),
+    Parameter(
+        "survey",
+        (Type.CELL,),
+        "A column of a table of samples with coordinates, such as `samples.zinc`.",
+        varies=True,
+    ),
+    Parameter(
+        "trend",
+        (Type.LIST,),
+        "Covariates with unknown coefficients: columns of the sites, formulas of them, or rasters.",
+    ),
+    Parameter(
+        "transform",
+        (),
+        "The scale on which it is Gaussian. Left out, `auto` if every `sd` and the mean are learned.",
+        words=("auto", "none", "sqrt", "log"),
+    ),
+    Parameter(
+        "nugget",
+        (),
+        "With a `survey`, whether `white` is the same all over a `site`, or varies within its `square`. "
+        "Left out, `square` if it is fitted.",
+        words=("site", "square"),
+    ),
     Parameter(
         "occupancy", NUMBER, "For a search: the chance that a site holds an asset.", CHANCE, varies=True
     ),
@@ -56,7 +82,20 @@ PHENOMENON = by_name(
 SENSORS = by_name(
     Parameter("availability", (Type.AVAILABILITY,), "Which sensors there are, and where a probe lands."),
     Parameter("cost", NUMBER, "The price of one probe.", NOT_NEGATIVE, varies=True),
-    Parameter("noise", NUMBER, "Replaces the phenomenon's `noise` for this pool.", NOT_NEGATIVE, varies=True),
+    Parameter(
+        "measures",
+        (Type.LIST, Type.PHENOMENON),
+        "The phenomena that it reads. It is needed if there are several phenomena and several pools.",
+        item=Parameter("measures", (Type.PHENOMENON,)),
+    ),
+    Parameter(
+        "noise",
+        (*NUMBER, Type.LIST),
+        "Replaces the phenomenon's `noise` for this pool. A list has a number for each of its `measures`.",
+        NOT_NEGATIVE,
+        varies=True,
+        item=Parameter("noise", NUMBER, range=NOT_NEGATIVE),
+    ),
     Parameter("response", NUMBER, "The chance that a probe is answered. Left out, 1.", CHANCE, varies=True),
     Parameter("false_alarm", NUMBER, "The chance that a detector fires at nothing.", CHANCE, varies=True),
     Parameter(

@@ -16,6 +16,7 @@ from csdsl.language.catalog.parameters import (
     SHRINK,
     TABLE,
     Parameter,
+    Range,
     by_name,
     positional,
 )
@@ -29,7 +30,7 @@ _PROFILES = "csdsl.core.gp.kernels"
 class Kernel(Builtin):
     """A covariance between sites. Its builder takes the call and a `Domain`, and returns a `Covariance`.
 
-    A `length` or an `sd` that it takes, and that a call leaves out, is fitted to `history`.
+    A `length` or an `sd` that it takes, and that a call leaves out, is fitted to `history` or a `survey`.
     """
 
     result: Type = Type.KERNEL
@@ -41,13 +42,23 @@ class Kernel(Builtin):
     profile: str | None  # for a kernel of distance, what makes its `RadialProfile`, as "module:function"
 
 
+_ANGLE = Parameter("angle", NUMBER, "The direction of the long axis, in degrees clockwise from north.")
+_RATIO = Parameter(
+    "ratio",
+    NUMBER,
+    "The short axis as a share of the long one, to which `length` applies.",
+    Range("above 0 and at most 1", lambda value: 0 < value <= 1),
+)
+
+
 def _of_distance(name: str, doc: str, profile: str, *parameters: Parameter) -> Kernel:
     """Describe a kernel of distance. `profile` is the name of its formula in csdsl/core/gp/kernels.py."""
     return Kernel(
         name=name,
         doc=doc,
-        parameters=by_name(*parameters),
+        parameters=by_name(*parameters, _ANGLE, _RATIO),
         builder=f"{_BUILDERS}:of_distance",
+        type_rule="csdsl.language.typecheck.rules:anisotropy",
         temporal=True,
         diagonal=False,
         learned=False,
@@ -58,10 +69,8 @@ def _of_distance(name: str, doc: str, profile: str, *parameters: Parameter) -> K
 
 
 _NETWORK = positional("network", (Type.NETWORK,), "The graph.")
-_SD = Parameter("sd", NUMBER, "Standard deviation. Left out, it is fitted to `history`.", POSITIVE)
-_LENGTH = Parameter(
-    "length", LENGTH, "How far likeness reaches. Left out, it is fitted to `history`.", POSITIVE
-)
+_SD = Parameter("sd", NUMBER, "Standard deviation. Left out, it is fitted.", POSITIVE)
+_LENGTH = Parameter("length", LENGTH, "How far likeness reaches. Left out, it is fitted.", POSITIVE)
 _LENGTH_OR_DURATION = _LENGTH._replace(types=LENGTH + DURATION)
 _NU = Parameter("nu", NUMBER, "Smoothness.", POSITIVE, limits.SMOOTHNESS, required=True)
 # Only a formula that is valid in any number of dimensions may take `along`: a network is embedded in up to 11.

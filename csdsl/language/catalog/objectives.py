@@ -27,6 +27,7 @@ class ObjectiveEntry(Builtin):
     minimized: bool  # whether less is better; False where its parts decide
     why_submodular: str | None  # why it is so on any data; None leaves the verdict to the data
     takes_drive_by: bool = False  # whether it can value a sensor that reads several sites in one slot
+    in_own_unit: bool = False  # whether its value is in the phenomenon's unit, which a transform would change
 
 
 _PHENOMENON = positional("phenomenon", (Type.PHENOMENON,), "What is sensed.")
@@ -45,6 +46,28 @@ OBJECTIVES = (
         minimized=False,
         why_submodular=None,
         builder="csdsl.compiler.builtins.objectives.gaussian:variance_reduction",
+    ),
+    ObjectiveEntry(
+        name="exceedance",
+        doc="The share of variance removed, with most weight where it is most in doubt whether a limit is passed.",
+        parameters=by_name(
+            _PHENOMENON, Parameter("limit", NUMBER, "In the data's own unit.", required=True), _DEMAND
+        ),
+        label="Share of variance removed near the limit",
+        takes_drive_by=True,
+        minimized=False,
+        why_submodular=None,
+        builder="csdsl.compiler.builtins.objectives.gaussian:exceedance",
+    ),
+    ObjectiveEntry(
+        name="worst_sd",
+        doc="The largest standard deviation that is left at any site with demand. It is minimized.",
+        parameters=by_name(_PHENOMENON, _DEMAND),
+        label="Largest standard deviation",
+        in_own_unit=True,
+        minimized=True,
+        why_submodular=None,
+        builder="csdsl.compiler.builtins.objectives.gaussian:worst_sd",
     ),
     ObjectiveEntry(
         name="information_gain",
@@ -116,7 +139,12 @@ OBJECTIVES = (
         name="worst",
         doc="The worst of several objectives: the least, or of impacts the greatest.",
         parameters=by_name(
-            positional("parts", OBJECTIVE, "Objectives that are all maximized or all minimized.")
+            positional(
+                "parts",
+                OBJECTIVE,
+                "Objectives that are all maximized or all minimized. "
+                "`f per district` is one for each value of a column of the sites.",
+            )._replace(splits=True)
         ),
         variadic=True,
         label="Value",

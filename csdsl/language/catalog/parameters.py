@@ -52,6 +52,7 @@ class Parameter(NamedTuple):
     varies: bool = False  # may be computed from columns, where other values must be constant
     item: "Parameter | None" = None  # what a list holds
     every: "Parameter | None" = None  # what may follow the word `every`, if that may stand here
+    splits: bool = False  # `objective per column` may stand here
     spans_time: bool = False  # A kernel that stands here is between slots, not between sites.
 
 

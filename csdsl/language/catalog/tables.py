@@ -32,6 +32,7 @@ class DataBuiltin(Builtin):
     reads_rows: bool  # it reads a file of rows, and its arguments name that file's columns and layout
     polygons: bool  # it is an area with an outline of its own, and so may be a private zone
     laid_over: str | None  # the parameter from whose positions it takes its extent, if it has one
+    gridded: bool = False  # it has a value at any place, so it may stand for a number that varies
     lists_centres: bool = False  # it gives each owner any number of points, and not just one
 
 
@@ -71,6 +72,13 @@ FILENAME_ROLES = ("id", "site", "sensor", "owner")
 LISTED = ("missing", "real", "ignore")
 _CELLS = (*NUMBER, *TEXT, Type.LIST)
 
+_CRS = Parameter(
+    "crs",
+    TEXT,
+    'The reference system, such as `"EPSG:28992"`, or `"local"` for metres on a plane of your own.',
+)
+_MISSING = Parameter("missing", _CELLS, "Values that stand for a blank. `[]` says that every value is real.")
+
 TABLES = (
     DataBuiltin(
         name="table",
@@ -96,23 +104,55 @@ TABLES = (
             ),
             Parameter("zone", TEXT, "The time zone of times that carry no offset."),
             Parameter(
-                "sheet", TEXT, "The sheet of a workbook, the file in an archive, or the points of GPX."
+                "sheet",
+                TEXT,
+                "The sheet of a workbook, the file in an archive, the layer, or the points of GPX.",
             ),
             count("skip", "Lines to pass over at the top."),
             count("footer", "Lines to pass over at the bottom, not counting empty ones."),
-            Parameter(
-                "missing", _CELLS, "Values that stand for a blank. `[]` says that every value is real."
-            ),
+            _MISSING,
             Parameter("real", _CELLS, "Values and ids that look like a code or a slip, and are meant."),
             Parameter(
                 "ignore", (*TEXT, Type.LIST), "Columns of flags, units or kinds that make no difference."
             ),
             Parameter("every", DURATION, "History is averaged into steps of this length.", POSITIVE),
             Parameter("unit", TEXT, 'The unit of `x`, `y` and `length`: `"m"`, `"km"`, `"ft"` or `"mi"`.'),
+            _CRS,
         ),
         type_rule="csdsl.language.typecheck.rules:table",
         builder="csdsl.data.builtins:table",
         reads_rows=True,
+        polygons=False,
+        laid_over=None,
+    ),
+    DataBuiltin(
+        name="raster",
+        result=Type.TABLE,
+        doc=(
+            "A GeoTIFF or NetCDF file. As sites, it has one for each cell with a value. As a demand or a number, it "
+            "is read at the sites. With a time axis, it may be a `history`."
+        ),
+        parameters=by_name(
+            PATH,
+            Parameter("variable", TEXT, "The variable or the band, if there are several."),
+            Parameter("name", TEXT, "The column of the values. Left out, the variable's name, or `value`."),
+            _CRS,
+            _MISSING,
+        ),
+        type_rule="csdsl.language.typecheck.rules:table",
+        builder="csdsl.data.builtins:raster",
+        reads_rows=False,
+        polygons=False,
+        laid_over=None,
+        gridded=True,
+    ),
+    DataBuiltin(
+        name="category",
+        result=Type.CELL,
+        doc="In a `trend`, a column of codes, which gets a term for each value. A column of texts is one anyway.",
+        parameters=by_name(positional("column", (Type.CELL,), "The column.", varies=True)),
+        builder="csdsl.compiler.phenomena.trend:category",
+        reads_rows=False,
         polygons=False,
         laid_over=None,
     ),
@@ -132,8 +172,8 @@ TABLES = (
     DataBuiltin(
         name="region",
         result=Type.AREA,
-        doc="The polygons of a GeoJSON file.",
-        parameters=by_name(PATH),
+        doc="The polygons of a GIS file.",
+        parameters=by_name(PATH, Parameter("sheet", TEXT, "The layer, or the file in an archive."), _CRS),
         builder="csdsl.data.builtins:region",
         reads_rows=False,
         polygons=True,

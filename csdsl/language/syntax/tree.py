@@ -101,7 +101,15 @@ class Every(NamedTuple):
     duration: Expr
 
 
-Expr = Name | Number | Clock | Text | Attribute | Call | List | Unary | Binary | Where | Every
+class Split(NamedTuple):
+    """`value per column`, which may stand only as the whole of an argument."""
+
+    span: Span
+    value: Expr
+    column: Name
+
+
+Expr = Split | Name | Number | Clock | Text | Attribute | Call | List | Unary | Binary | Where | Every
 
 
 class Title(NamedTuple):

@@ -22,6 +22,7 @@ _NODES_BY_RULE = {
     "rule": tree.Rule,
     "where": tree.Where,
     "every": tree.Every,
+    "split": tree.Split,
     "binary": tree.Binary,
     "unary": tree.Unary,
     "attribute": tree.Attribute,

@@ -10,7 +10,8 @@ from csdsl.language.mistakes import Mistakes
 from csdsl.language.syntax import tree
 from csdsl.language.typecheck.calls import bind_by_name, require_lengths
 from csdsl.language.typecheck.checker import Checker
-from csdsl.language.typecheck.names import GLOBAL_SCOPE, SENSOR_SCOPE
+from csdsl.language.typecheck.fields import field_keys
+from csdsl.language.typecheck.names import GLOBAL_SCOPE, ROW_SCOPE, SENSOR_SCOPE
 
 _SEARCH_KEYS = ("occupancy", "readings")
 
@@ -23,6 +24,8 @@ def check_settings(checker: Checker, block: tree.Block) -> dict[str, ir.Expr]:
     for parameter, node in bind_by_name(block.settings, BLOCKS[block.keyword], refusal, mistakes):
         varies_by_sensor = block.keyword == "sensors" and parameter.varies
         scope = SENSOR_SCOPE if varies_by_sensor else GLOBAL_SCOPE
+        if parameter.name == "trend":
+            scope = ROW_SCOPE
         with mistakes:
             settings[parameter.name] = checker.check(node, parameter, scope)
     mistakes.raise_if_any()
@@ -36,7 +39,7 @@ def build_phenomenon(checker: Checker, name: str, block: tree.Block) -> ir.Pheno
         _require_only_search_keys(block)
     if "temporal" in settings and "history" not in settings:
         require_lengths(settings["temporal"])
-    return ir.Phenomenon(span=block.span, name=name, **settings)
+    return ir.Phenomenon(span=block.span, name=name, **field_keys(settings))
 
 
 def _require_only_search_keys(block: tree.Block) -> None:
@@ -60,9 +63,28 @@ def build_pool(checker: Checker, name: str, block: tree.Block) -> ir.Pool:
             fields[key] = fields[key].value
     if "repeat" in fields:
         fields["repeat"] = int(fields["repeat"].value)
-    pool = ir.Pool(span=block.span, name=name, **fields)
+    pool = ir.Pool(span=block.span, name=name, **(fields | _measured(fields)))
     if pool.every and not (pool.kind.traced or pool.kind.itineraries):
         message = "a device reads as it drives only if its path is known"
         hint = "Take the `availability` from `traces` or `gtfs`, or say `reads = always`."
         raise error("unsupported", message, hint, block.span)
     return pool
+
+
+def _measured(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return a pool's `measures` as names, and any list of noises, which must be as long."""
+    fields: dict[str, Any] = {}
+    if measures := settings.get("measures"):
+        items = measures.items if isinstance(measures, ir.Items) else [measures]
+        names = [item.name for item in items if isinstance(item, ir.Ref)]
+        if len(set(names)) < len(names):
+            raise error("duplicate", "`measures` names a phenomenon twice", "Name each once.", measures.span)
+        fields["measures"] = tuple(names)
+    noise = settings.get("noise")
+    if isinstance(noise, ir.Items):
+        is_constant = all(isinstance(item, ir.Constant) for item in noise.items)
+        if not is_constant or len(noise.items) != len(fields.get("measures", ())):
+            message = "a list of noises needs one number for each of the pool's `measures`"
+            raise error("bad-value", message, "Write `measures = [pm10, no2]; noise = [2, 5]`.", noise.span)
+        fields |= {"noises": noise.items, "noise": noise.items[0] if len(noise.items) == 1 else None}
+    return fields

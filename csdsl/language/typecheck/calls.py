@@ -114,7 +114,7 @@ def _check_temporal(call: ir.Call) -> None:
     if not call.entry_as(Kernel).temporal:
         hint = f"Use {either_word(kernel.name for kernel in KERNELS if kernel.temporal)}."
         raise error("unsupported", f"`{call.name}` cannot span time", hint, call.span)
-    for name in ("sd", "along"):
+    for name in ("sd", "along", "angle"):
         if argument := call.get(name):
             hint = f"`temporal` is a correlation between slots. Put `{name}` under `kernel`."
             raise error("unsupported", f"a temporal kernel takes no `{name}`", hint, argument.span)

@@ -62,6 +62,9 @@ class Checker:
             return values.accept(values.constant(node.span, Type.TEXT, node.text), parameter, node.span)
         if isinstance(node, tree.Every) and parameter.every:
             return self.check(node.duration, parameter.every)
+        if isinstance(node, tree.Split) and parameter.splits:
+            objective = self.check(node.value, parameter, scope)
+            return ir.Split(span=node.span, type=Type.OBJECTIVE, objective=objective, column=node.column.text)
         value = self._coerce(self.infer(node, scope), parameter, node.span)
         if value.type is Type.KERNEL:
             calls.check_kernel(value, parameter.spans_time)
@@ -87,14 +90,17 @@ class Checker:
                     items = check_each(lambda item: self.infer(item, scope), node.items)
                     return ir.Items(span=node.span, type=Type.LIST, items=tuple(items))
                 case tree.Unary():
-                    return operators.unary(node, self.infer(node.operand, scope))
+                    return operators.unary(node, values.as_number(self.infer(node.operand, scope)))
                 case tree.Binary():
                     left, right = check_each(lambda side: self.infer(side, scope), (node.left, node.right))
-                    return operators.binary(node, left, right)
+                    return operators.binary(node, values.as_number(left), values.as_number(right))
                 case tree.Where():
                     return self._infer_where(node)
                 case tree.Call():
                     return self._infer_call(node, scope)
+                case tree.Split():
+                    hint = "It belongs in `worst`, as in `worst(variance_reduction(f) per district)`."
+                    raise error("wrong-type", "`per` cannot stand here", hint, node.span)
                 case tree.Every():
                     hint = "Leave it out. It belongs in `reads = every 1 min`."
                     raise error("wrong-type", "`every` cannot stand here", hint, node.span)
@@ -187,6 +193,8 @@ class Checker:
         if takes_table and value.type is Type.PATH:
             arguments = {"path": self._table_files(value)}
             value = ir.Call(span=span, type=Type.TABLE, name="table", arguments=arguments)
+        if parameter.varies and not takes_table:
+            value = values.as_number(value)
         # A demand may be computed from columns, but one number for all sites is written `uniform()`.
         if Type.DEMAND in parameter.types and isinstance(value, ir.Constant):
             raise values.mismatch(value, parameter._replace(types=(Type.DEMAND,)), span)

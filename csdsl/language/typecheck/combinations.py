@@ -76,5 +76,5 @@ def minimized(objective: ir.Expr) -> bool:
 def require_same_direction(parts: Sequence[ir.Expr], span: Span) -> None:
     """Refuse objectives of which some are minimized and some maximized."""
     if len({minimized(part) for part in parts}) > 1:
-        message = "an impact is minimized, so it cannot be combined with an objective that is maximized"
+        message = "an objective that is minimized cannot be combined with one that is maximized"
         raise error("unsupported", message, "Keep one of them, or solve for each in turn.", span)

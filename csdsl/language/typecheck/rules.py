@@ -65,6 +65,18 @@ def worst(call: ir.Call) -> ir.Expr:
     return call
 
 
+def anisotropy(call: ir.Call) -> ir.Expr:
+    """Require both of `angle` and `ratio` or neither, and no network beside them."""
+    if ("angle" in call.arguments) != ("ratio" in call.arguments):
+        hint = "Give both, as in `angle: 40, ratio: 0.5`."
+        raise error("missing", "`angle` and `ratio` go together", hint, call.span)
+    if "angle" in call.arguments and "along" in call.arguments:
+        raise error(
+            "unsupported", "distance along a network has no direction", "Leave out `angle`.", call.span
+        )
+    return call
+
+
 def coverage(call: ir.Call) -> ir.Expr:
     """Require exactly one of a table and a radius."""
     has_table = "table" in call.arguments

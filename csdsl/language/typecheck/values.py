@@ -9,6 +9,7 @@ from csdsl.language import ir
 from csdsl.language.catalog import limits
 from csdsl.language.catalog.builtins import BUILTINS
 from csdsl.language.catalog.parameters import Parameter
+from csdsl.language.catalog.tables import DataBuiltin
 from csdsl.language.catalog.types import TRUTH_WORDS, Type
 from csdsl.language.catalog.units import DAY, HOUR, MINUTE, SPELLED_UNITS, UNITS
 from csdsl.language.syntax import tree
@@ -39,6 +40,7 @@ _HINTS = {
     Type.NETWORK: 'Write `network("edges.csv")`.',
     Type.AREA: 'Write `region("area.geojson")`.',
     Type.POINT: 'Write `point(lat, lon)` or `places("places.csv")`.',
+    Type.CELL: "Write a column of a table, such as `samples.zinc`.",
     Type.KERNEL: "Write a kernel, such as `exponential(length: 2 km, sd: 1)`.",
     Type.DEMAND: "Write `uniform()`, a column such as `roads.flow`, or `poisson(roads.flow)`.",
     Type.AVAILABILITY: 'Write `fixed(sites)` or `traces("gps.csv", snap: 200 m)`, for instance.',
@@ -90,6 +92,14 @@ def amount(expr: ir.Expr) -> float:
     """Return the value of an expression that is known to be a constant quantity."""
     assert isinstance(expr, ir.Constant)
     return float(expr.value)
+
+
+def as_number(expr: ir.Expr) -> ir.Expr:
+    """Return a raster as the column of its values, whose name is left blank. Anything else stays as it is."""
+    entry = expr.entry if isinstance(expr, ir.Call) else None
+    if isinstance(entry, DataBuiltin) and entry.gridded:
+        return ir.Column(span=expr.span, type=Type.CELL, table=expr, name="")
+    return expr
 
 
 def children(expr: ir.Expr) -> list[ir.Expr]:

@@ -70,6 +70,8 @@ def spending_curve(compiled: CompiledModel, plan: Selection, seed: int) -> Curve
             cost = cost_of(probes[:length])
             value = objective.value(probes[:length], sampling, 0).estimate
             net_value = compiled.reported(value - compiled.goal.cost_weight * cost)
+            if compiled.term.offset:  # Until the trend can be estimated, the value has no lower limit.
+                net_value = max(net_value, -1)
             steps.append((cost if priced else length, net_value))
         return np.array(steps, float)
 

@@ -33,6 +33,7 @@ class _ColumnMap(NamedTuple):
 _FIELD_MAPS = (
     _ColumnMap("estimate", "Estimate", label="Estimate", colours="magma_r"),
     _ColumnMap("sd", "Uncertainty", label="Standard deviation", colours="viridis_r"),
+    _ColumnMap("chance_above", "Above the limit", label="Chance", colours="Reds", low=0),
 )
 _SEARCH_MAPS = (
     _ColumnMap("prior", "Before the responses", label="Chance of an asset", colours="Blues", low=0),
@@ -51,9 +52,13 @@ def estimates_page(estimates: SiteEstimates) -> str:
     else:
         figures = field_figures(estimates)
         if few_logged(workspace, log):
-            frame = frame.drop(columns="sd")
+            frame = frame.drop(columns=["sd", "median", "low", "high", "chance_above"], errors="ignore")
 
-    headings = {"estimate": "Chance" if is_search else "Estimate", "sd": "Standard deviation"}
+    headings = {
+        "estimate": "Chance" if is_search else "Estimate",
+        "sd": "Standard deviation",
+        "chance_above": "Chance above the limit",
+    }
     columns = {headings.get(name, name.capitalize()): frame[name].to_numpy() for name in frame}
     return render(
         "report.html",
@@ -75,7 +80,7 @@ def field_figures(estimates: SiteEstimates) -> Figures:
             f"they would show where fewer than {CROWD} moving owners gave readings."
         )
         return Figures([], [remark])
-    return _map_figures(frame, workspace, _FIELD_MAPS)
+    return _map_figures(frame, workspace, tuple(each for each in _FIELD_MAPS if each.column in frame))
 
 
 def _map_figures(frame: pd.DataFrame, workspace: Workspace, maps: tuple[_ColumnMap, ...]) -> Figures:
@@ -96,7 +101,7 @@ def _map_figures(frame: pd.DataFrame, workspace: Workspace, maps: tuple[_ColumnM
 
     pictures = []
     for slot in slots:
-        time = workspace.clock.iso(slot) if "time" in frame else None
+        time = frame["time"].iloc[slot * len(workspace.sites)] if "time" in frame else None
         when = f" at {datetime.fromisoformat(time):%Y-%m-%d %H:%M}" if time else ""
         for each in maps:
             shown = values[each][slot, site_map.located]

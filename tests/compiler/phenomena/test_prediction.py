@@ -49,7 +49,7 @@ def test_predict_is_the_plain_formula_however_a_reading_is_placed(build, places)
         ]
     )
     frame = predict(workspace, field, log)
-    assert list(frame) == ["site", "estimate", "sd"]
+    assert list(frame) == ["site", "estimate", "sd", "median", "low", "high"]
     assert_predicts(
         frame, *kriged(spatial(at), [2, 4, 4, 6], [(at.x[2] / 1000) ** 2, 1, 4, 4], [14, 7, 8, 11])
     )

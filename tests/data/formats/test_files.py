@@ -198,8 +198,10 @@ def test_geojson_lines_stand_at_their_middle(build):
     assert list(sites.ids) == ["1"]
     assert sites.coordinates.values[0] == pytest.approx([10, 50.02])
     assert sites.tables["s"].numbers("length_m") == pytest.approx([0.04 * 111_195], rel=1e-5)
-    with refused("bad-coordinates", "WGS 84"):
-        len(build(SITES, s=json.dumps(document | {"crs": {"properties": {"name": "EPSG:27700"}}})).sites)
+    projected = build(SITES, s=json.dumps(document | {"crs": {"properties": {"name": "EPSG:27700"}}})).sites
+    assert projected.tables["s"].numbers("length_m") == pytest.approx([0.04])
+    with refused("bad-coordinates", "not known"):
+        len(build(SITES, s=json.dumps(document | {"crs": {"properties": {"name": "my grid"}}})).sites)
 
 
 def test_damage_never_ends_in_a_traceback(tmp_path):

@@ -8,10 +8,15 @@ def test_the_catalog_and_the_nodes_agree():
     defaults = ir.SolveSettings().model_dump()
     defaults["validate"] = defaults.pop("validates")
     assert {name: option.default for name, option in SOLVE.items()} == defaults
-    assert set(BLOCKS["phenomenon"]) == set(ir.Phenomenon.model_fields) - {"span", "name"}
+    assert set(BLOCKS["phenomenon"]) == set(ir.Phenomenon.model_fields) - {
+        "span",
+        "name",
+        "has_default_kernel",
+    }
     assert set(BLOCKS["sensors"]) - {"reads"} == set(ir.Pool.model_fields) - {
         "span",
         "name",
         "mounted",
         "every",
+        "noises",
     }

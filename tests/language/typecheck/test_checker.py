@@ -36,4 +36,8 @@ def test_order_does_not_matter():
     lines += ["phenomenon v { kernel = rbf(sd: k) * 2 }", "sites t = 'a.csv'", "solve { }"]
     forward, backward = (load_text("\n".join(order)) for order in (lines, lines[::-1]))
     assert show(forward.goal) == show(backward.goal)
-    assert show(forward.phenomena["v"]) == show(backward.phenomena["v"]) == "Phenomenon(v, (2 * rbf(sd: 3)))"
+    assert (
+        show(forward.phenomena["v"])
+        == show(backward.phenomena["v"])
+        == "Phenomenon(v, (2 * rbf(sd: 3)), False)"
+    )

@@ -4,43 +4,157 @@ from dataclasses import replace
 
 import numpy as np
 
-from csdsl.compiler.objective import ObjectiveContext, ObjectiveTerm, PredictionTask
+from csdsl.compiler.objective import ObjectiveContext, ObjectiveTerm, PredictionTask, Remainder
 from csdsl.compiler.phenomena.field import Field
-from csdsl.core.linalg.algebra import MAX_DENSE_POINTS
-from csdsl.core.linalg.conditioning import NOISE_FLOOR
+from csdsl.compiler.phenomena.prior import FreeTrend
+from csdsl.core.gp.free_trend import variance_about_trend
+from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
+from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE, Conditioning
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
 from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
+from csdsl.core.objectives.gaussian.worst_deviation import WorstDeviation
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.reach import SearchedByReach
+from csdsl.core.problem import Selection
 from csdsl.diagnostics import Span, error
 from csdsl.language.ir import Call
 from csdsl.runtime import thresholds
+from csdsl.runtime.arrays import Floats, Ints
 
 # Mutual information is finite without noise, but it is computed as the difference of two terms that are not.
 # So its readings get at least this share of their point's prior variance as noise.
 _LEAST_NOISE_SHARE = 2e-7
 _FLOOR_LEEWAY = 0.999  # a noise that is given as the floor itself must pass, however it rounds
+_LEAST_VARIANCE_SHARE = 1e-9  # Less than this share of the field's variance is rounding.
+_MOST_JUDGED_READINGS = 3_000  # of a plan whose misclassified share is worked out
 
 
 def variance_reduction(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     """Build `variance_reduction(phenomenon, demand:)`."""
     field = context.field(call)
-    outcomes = context.outcomes(field.noise)
     demand = context.demand(call)
-    utility = VarianceReduction(outcomes, field.posterior, demand, field.known, field.lag_one_correlation)
+    term = _variance_term(context, call, field, demand)
+    learned = field.process.learned
+    if not learned.is_surveyed and learned.free_trend is None:
+        return term
+    whole = _mean_variance(field, demand) / term.objective.max_value
+
+    def variance_after(plan: Selection, value: float) -> float | None:
+        is_vague = learned.free_trend is not None and value < term.offset / 2
+        return None if is_vague else whole * (1 + term.offset - value)
+
+    return replace(term, remainder=Remainder("mean variance", variance_after))
+
+
+def exceedance(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
+    """Build `exceedance(phenomenon, limit:, demand:)`: variance reduction, weighted by the doubt that there is now."""
+    from csdsl.compiler.phenomena.prediction import posterior_moments
+    from csdsl.core.objectives.gaussian.exceedance import doubt_weights, misclassified
+
+    field = context.cache.estimating_field(context.field(call).name)
+    _refuse_free_trend(field, call)
+    demand = context.demand(call)
+    now = posterior_moments(context.cache.workspace, field, field.readings)
+    limit = field.process.learned.transform.threshold(call.number("limit"))
+    term = _variance_term(
+        context, call, field, doubt_weights(now, limit, demand.ravel()).reshape(demand.shape)
+    )
+    outcomes = context.readings_of(field)
+
+    def misclassified_after(plan: Selection, value: float) -> float | None:
+        rows = [*outcomes.installed_rows, *plan]
+        points, noise = outcomes.unpack(outcomes.with_installed(outcomes.chance[rows].indices[None]))
+        if not outcomes.certain[rows].all() or points.size > _MOST_JUDGED_READINGS:
+            return None
+        before = _variances_after(field, np.zeros(0, int), np.zeros(0))
+        # A daily cycle scales a point's variance, so it is the share that is left which carries over.
+        shares = _variances_after(field, points[0], noise[0]) / np.maximum(before, TINY_VARIANCE)
+        return float(demand.ravel() @ misclassified(now, limit, now.variance * shares))
+
+    return replace(term, remainder=Remainder("misclassified", misclassified_after))
+
+
+def worst_sd(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
+    """Build `worst_sd(phenomenon, demand:)`."""
+    field = context.field(call)
+    outcomes = context.readings_of(field)
+    if context.cache.workspace.clock.slots > 1 or not outcomes.certain.all():
+        message = "`worst_sd` needs one slot, and sensors that are sure to read where they are"
+        hint = "With slots, or sensors that move or fail, use `worst(variance_reduction(f) per district)`."
+        raise error("unsupported", message, hint, call.span)
+    goal = context.cache.spec.goal
+    limit = goal.target if goal and goal.objective is call else None
+    targets = np.flatnonzero(context.demand(call))
+    utility = WorstDeviation(
+        outcomes, field.posterior, targets, field.known, field.process.learned.nugget, limit
+    )
+    objective = ExpectedUtility(utility)
+    objective.is_steered = limit is None  # Under a limit, the stand-in reaches it just when the plan does.
+    return ObjectiveTerm(objective, call, baseline=utility.max_value)
+
+
+def _variance_term(context: ObjectiveContext, call: Call, field: Field, demand: Floats) -> ObjectiveTerm:
+    """Build the share of the variance that is removed, where the whole is what a user would call the variance."""
+    outcomes = context.readings_of(field)
+    learned = field.process.learned
+    max_value = 1.0
+    if learned.free_trend:
+        max_value = _mean_variance(field, demand) / _variance_about_trend(
+            learned.free_trend, demand, outcomes, call
+        )
+    elif learned.nugget:
+        max_value = 1 - learned.nugget / (_mean_variance(field, demand) + learned.nugget)
+    utility = VarianceReduction(
+        outcomes, field.posterior, demand, field.known, field.lag_one_correlation, max_value
+    )
     objective = ExpectedUtility(utility)
     is_dear = outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST
     if is_dear or context.is_drive_by:
         objective = SearchedByReach(utility, VarianceReach(utility))
-    return ObjectiveTerm(objective, call, prediction=PredictionTask(field, demand, outcomes))
+    task = PredictionTask(field, demand, outcomes)
+    return ObjectiveTerm(objective, call, prediction=task, offset=max(max_value - 1, 0))
+
+
+def _mean_variance(field: Field, demand: Floats) -> float:
+    return float(demand.ravel() @ field.prior.diagonal())
+
+
+def _variance_about_trend(free: FreeTrend, demand: Floats, outcomes: Outcomes, call: Call) -> float:
+    if not outcomes.certain.all():
+        message = "sensors that move or fail may leave a `trend` unknown, and its variance then has no limit"
+        raise error("unsupported", message, "Give the phenomenon a `survey` or a `mean`.", call.span)
+    require_room(free.kernel.size**2, "a `trend` with no data", "Use fewer sites.", call.span)
+    variance = variance_about_trend(free.kernel, free.covariates, demand.ravel())
+    if variance <= _LEAST_VARIANCE_SHARE * free.kernel.diagonal().max():
+        message = "the trend has as many terms as there are sites with demand"
+        raise error("bad-value", message, "Use fewer covariates.", call.span)
+    return variance
+
+
+def _variances_after(field: Field, points: Ints, noise: Floats) -> Floats:
+    """Return each point's variance, given the field's own readings and these."""
+    known_points, known_noise = field.known
+    conditioning = Conditioning(
+        field.posterior, np.append(known_points, points), np.append(known_noise, noise)
+    )
+    return conditioning.moments(np.arange(field.posterior.size)).variance + field.process.learned.nugget
+
+
+def _refuse_free_trend(field: Field, call: Call) -> None:
+    if field.process.learned.free_trend:
+        message = f"`{call.name}` has no meaning while nothing is known of the `trend`"
+        raise error(
+            "unsupported", message, "Give the phenomenon a `survey`, or use `variance_reduction`.", call.span
+        )
 
 
 def information_gain(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     """Build `information_gain(phenomenon)`."""
     field = context.field(call)
-    outcomes = context.outcomes(field.noise)
+    _refuse_free_trend(field, call)
+    outcomes = context.readings_of(field)
     _require_noise(field, outcomes, call.span)
     n_sites = len(context.cache.workspace.sites)
     utility = InformationGain(outcomes, field.posterior, n_sites, field.known, context.max_probes)
@@ -51,7 +165,8 @@ def mutual_information(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     """Build `mutual_information(phenomenon)`."""
     field = context.field(call)
     _require_invertible_size(field, call.span)
-    outcomes = context.outcomes(field.noise)
+    _refuse_free_trend(field, call)
+    outcomes = context.readings_of(field)
     least_noise = _LEAST_NOISE_SHARE * field.prior.diagonal()
     outcomes = replace(outcomes, noise=np.maximum(outcomes.noise, least_noise[outcomes.readings[:, 0]]))
     known_points, known_noise = field.known

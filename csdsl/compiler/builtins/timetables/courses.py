@@ -104,7 +104,7 @@ def _knots(feed: Feed, trips: Ints, distances: Floats) -> Knots:
 def _stretches(
     workspace: Workspace, feed: Feed, call: Call, paths: list[Floats], guard: SizeGuard
 ) -> Stretches:
-    places = workspace.sites.located(call.span)
+    places = workspace.sites.located(call.span).in_degrees()
     if not places.crs.is_geographic:
         hint = "Give the sites as latitude and longitude."
         raise error("bad-coordinates", f"{feed.name} is in degrees, and the sites in metres", hint, call.span)

@@ -1,23 +1,20 @@
-"""Each site's long-run mean: a station's from its history, and any other site's by ordinary kriging.
+"""Each site's long-run mean: a station's from its history, and any other site's by kriging.
 
-The stations' means z are taken to be a constant plus a field with the covariance
+The stations' means z are taken to be a trend plus a field with the covariance
 C = sill * ((1 - g) exp(-distance / length) + g I), where g is the nugget's share.
-Source: Cressie (1993), Statistics for Spatial Data, sections 2.6.1 (REML) and 3.2 (ordinary kriging).
 """
 
-from functools import cached_property
-from itertools import product
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from csdsl.core.gp.kernels import exponential
+from csdsl.core.gp.kriging import Kriging, SampleReadings, errors_from_factors
 from csdsl.core.gp.learning.imputation import column_means
-from csdsl.core.gp.learning.likelihood import sample_sites
-from csdsl.core.linalg.algebra import Combination, add_nearly_stationary, independent
-from csdsl.core.linalg.conditioning import Conditioning
-from csdsl.core.linalg.covariance import Conditioned, Covariance, LowRank
+from csdsl.core.gp.learning.variogram import Survey, VariogramForm, fit_variogram
+from csdsl.core.linalg.algebra import add_nearly_stationary, independent
+from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.linalg.stationary import Stationary
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
@@ -29,13 +26,6 @@ _MIN_STATIONS = 5
 # To bound memory, kriging uses a sample of at most so many stations, and so many stations times sites.
 _MAX_STATIONS = 2_000
 _MAX_ENTRIES = 20_000_000
-# The search for the length, as a share of the stations' extent.
-_LENGTH_STARTS = (0.01, 0.03, 0.1, 0.3)
-_LENGTH_BOUNDS = (1 / 300, 2)
-# The search for the log-odds of the nugget's share.
-_NUGGET_STARTS = (-3, -1, 1)
-_NUGGET_BOUNDS = (-7, 4)
-_TINY_SILL = 1e-300  # keeps its logarithm finite
 
 
 def station_means(values: Floats) -> Floats:
@@ -82,12 +72,12 @@ class KrigedMeans(NamedTuple):
         return add_nearly_stationary(departures, self.errors, self.kernel, self.factor, self.signs)
 
 
-def krige_means(means: Floats, stations: Ints, positions: Floats | None) -> KrigedMeans:
+def krige_means(
+    means: Floats, stations: Ints, positions: Floats | None, trend: Floats | None = None
+) -> KrigedMeans:
     """Carry the `stations`' means to all other sites. Without `positions`, distance plays no part.
 
-    With L L' = C among the stations, V = L^-1 C_A, (stations, sites), and u = L^-1 1, the constant is
-    m = u' L^-1 z / u'u and the means are m + V' L^-1 (z - m). Their errors have the covariance
-    C - V'V + (1 - u'V)' (1 - u'V) / u'u, whose last term is the error of m.
+    `trend` has the covariates (sites, terms), and is a constant if left out.
     """
     size = len(means)
     is_new = np.ones(size, dtype=bool)
@@ -99,60 +89,26 @@ def krige_means(means: Floats, stations: Ints, positions: Floats | None) -> Krig
         zero = independent(np.zeros(size))
         return KrigedMeans(np.where(is_new, z.mean(), means), zero, zero, np.zeros((0, size)), np.zeros(0))
 
-    kernel = _fit_kernel(means, sample, positions)
-    conditioning = Conditioning(kernel, sample, np.zeros(len(sample)))
-    cross = conditioning.whitened_cross()
-    u = conditioning.whiten(np.ones(len(sample)))
-    whitened = conditioning.whiten(z)
-    constant = u @ whitened / (u @ u)
-    kriged = constant + (whitened - constant * u) @ cross
-
-    factor = np.vstack([cross, (1 - u @ cross) / np.sqrt(u @ u)])
-    signs = np.append(np.ones(len(sample)), -1)
-    errors = Combination(np.add, Conditioned(kernel, factor[:-1]), LowRank(factor[-1:], np.zeros(size)))
-    return KrigedMeans(np.where(is_new, kriged, means), _Masked(errors, is_new), kernel, factor, signs)
+    if trend is None:
+        trend = np.ones((size, 1))
+    kernel = _fit_kernel(means, sample, positions, trend)
+    kriging = Kriging(kernel, trend, SampleReadings(sample, z, np.zeros(len(sample)), trend[sample]))
+    everywhere = np.arange(size)
+    explained, added = kriging.factors(everywhere)
+    signs = np.repeat([1.0, -1.0], [len(explained), len(added)])
+    errors = _Masked(errors_from_factors(kernel, explained, added), is_new)
+    kriged = np.where(is_new, kriging.moments(everywhere).mean, means)
+    return KrigedMeans(kriged, errors, kernel, np.vstack([explained, added]), signs)
 
 
-def _fit_kernel(means: Floats, stations: Ints, positions: Floats | None) -> Covariance:
+def _fit_kernel(means: Floats, stations: Ints, positions: Floats | None, trend: Floats) -> Covariance:
     """Return C over all sites, with the length and the nugget that maximize the restricted likelihood."""
-    extent = 0.0 if positions is None else float(np.linalg.norm(np.ptp(positions[stations], axis=0)))
-    if positions is None or not extent or len(stations) < _MIN_STATIONS:
+    is_too_small = len(stations) < _MIN_STATIONS + trend.shape[1] - 1
+    if positions is None or is_too_small or not np.ptp(positions[stations], axis=0).any():
         return independent(np.full(len(means), means[stations].var(ddof=1)))
-    from scipy.optimize import minimize
-    from scipy.spatial.distance import cdist
-    from scipy.special import expit
-
-    sample = sample_sites(stations, positions)
-    z = means[sample] - means[sample].mean()
-    distances = cdist(positions[sample], positions[sample]) / extent
-
-    def correlations(parameters: Floats) -> Floats:
-        log_length, nugget_log_odds = parameters
-        share = expit(nugget_log_odds)
-        return (1 - share) * np.exp(-distances / np.exp(log_length)) + share * np.eye(len(z))
-
-    def deviance(parameters: Floats) -> float:
-        return _restricted_deviance(correlations(parameters), z)[0]
-
-    start = min(map(np.array, product(np.log(_LENGTH_STARTS), _NUGGET_STARTS)), key=deviance)
-    best = minimize(deviance, start, method="L-BFGS-B", bounds=[np.log(_LENGTH_BOUNDS), _NUGGET_BOUNDS]).x
-    _, sill = _restricted_deviance(correlations(best), z)
-    length = extent * float(np.exp(best[0]))
-    share = expit(best[1])
-    return Stationary(positions, exponential(length, (1 - share) * sill), np.full(len(means), share * sill))
-
-
-def _restricted_deviance(correlations: Floats, z: Floats) -> tuple[float, float]:
-    """Return (n - 1) log sill + log |R| + log 1' R^-1 1 for the `correlations` R, and the best sill.
-
-    That is -2 times the restricted log likelihood, up to a constant.
-    """
-    factor = cho_factor(correlations)
-    weights = cho_solve(factor, np.ones(len(z)))
-    residuals = z - weights @ z / weights.sum()
-    sill = residuals @ cho_solve(factor, residuals) / (len(z) - 1) + _TINY_SILL
-    log_determinant = 2 * np.log(factor[0].diagonal()).sum()
-    return (len(z) - 1) * np.log(sill) + log_determinant + np.log(weights.sum()), sill
+    form = VariogramForm(partial(exponential, variance=1.0))
+    fit = fit_variogram(form, Survey(positions[stations], means[stations], trend[stations]))
+    return Stationary(positions, exponential(fit.length, fit.sill), np.full(len(means), fit.nugget))
 
 
 class _Masked(Covariance):

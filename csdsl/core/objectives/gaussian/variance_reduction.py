@@ -49,7 +49,6 @@ _FILTER_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the 
 class VarianceReduction(GaussianUtility):
     """R, with a view for each slot that has demand. A *target* is a point with demand."""
 
-    max_value = 1.0
     views: list[SlotView]
 
     def __init__(
@@ -59,11 +58,13 @@ class VarianceReduction(GaussianUtility):
         demand: Floats,
         known: tuple[Ints, Floats],
         lag_one_correlation: float | None = None,
+        max_value: float = 1.0,
     ) -> None:
         """`demand` is (slots, sites), and `known` has the points and the noise of logged readings in the slots.
 
         `covariance` is conditioned on any readings from before the first slot. If the field is Markov in time,
-        its `lag_one_correlation` from slot to slot tightens the bounds.
+        its `lag_one_correlation` from slot to slot tightens the bounds. `max_value` is what removing all of the
+        variance is worth, if values are shares of something else.
         """
         covariance = covariance.cache_dense()
         total = (demand * covariance.unconditioned().diagonal().reshape(demand.shape)).sum()
@@ -71,7 +72,8 @@ class VarianceReduction(GaussianUtility):
             message = "the phenomenon does not vary at any site with demand"
             raise error("bad-value", message, "check the kernel's sd")
         self._covariance = covariance
-        self._demand = demand / total
+        self.max_value = max_value
+        self._demand = demand * (max_value / total)
         self._known = known
 
         points, noise = known_readings(outcomes, known)
@@ -239,7 +241,7 @@ class VarianceReduction(GaussianUtility):
         drawn = np.searchsorted(np.cumsum(demand)[:-1], quantiles * demand.sum(), side="right")
         sample = np.bincount(drawn, minlength=demand.size).reshape(demand.shape) / max_targets
         return VarianceReduction(
-            self.outcomes, self._covariance, sample, self._known, self._markov_correlation
+            self.outcomes, self._covariance, sample, self._known, self._markov_correlation, self.max_value
         )
 
 

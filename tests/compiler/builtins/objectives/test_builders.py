@@ -20,7 +20,7 @@ TABLES = {
     "events": {"scenario": ["a", "b"], "impact": [10, 20], "probability": [0.75, 0.25]},
     "seen": {"sensor": [0, 0, 2, 2], "site": [0, 1, 1, 3], "p": 0.8},
 }
-FIELD = "phenomenon f { kernel = exponential(length: 500 m, sd: 1); noise = 0.5 }"
+FIELD = "phenomenon f { kernel = exponential(length: 500 m, sd: 1); noise = 0.5; mean = 0 }"
 FIXED = "sensors s { availability = fixed(area) }"
 DETECTORS = "phenomenon f { occupancy = 0.3 }; sensors s { availability = footprints(seen) }"
 
@@ -36,6 +36,11 @@ VALUES = {
     "variance_reduction": (
         "variance_reduction(f, demand: area.people)",
         removed(KERNEL, READ, NOISE, PEOPLE),
+    ),
+    "exceedance": ("exceedance(f, limit: 1, demand: area.people)", removed(KERNEL, READ, NOISE, PEOPLE)),
+    "worst_sd": (
+        "worst_sd(f)",
+        max(1 - (KERNEL[READ] * np.linalg.solve(READINGS, KERNEL[READ])).sum(0)) ** 0.5,
     ),
     "information_gain": ("information_gain(f)", bits(READINGS / NOISE)),
     "mutual_information": (
@@ -71,7 +76,7 @@ def test_every_built_in_that_gives_or_takes_an_objective_has_a_case():
 @pytest.mark.parametrize("name", VALUES)
 def test_the_value_of_a_plan(name):
     expression, expected = VALUES[name]
-    direction = "minimize" if name == "impact" else "maximize"
+    direction = "minimize" if name in ("impact", "worst_sd") else "maximize"
     sensors = DETECTORS if name == "detection" else f"{FIELD}\n{FIXED}"
     built = model(f"{sensors}\n{direction} {expression}\nsubject to {{ count <= 2 }}", **TABLES)
     assert built.evaluate(pd.DataFrame({"sensor": READ})).value.estimate == pytest.approx(expected)

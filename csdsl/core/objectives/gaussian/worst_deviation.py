@@ -1,0 +1,190 @@
+"""The largest standard deviation that readings leave at any target.
+
+The largest value does not fall until all that tie with it do, which leaves greedy blind. So a search lowers a smooth
+stand-in: the 64-norm of the variances or, if there is a limit to reach, the sum of their excess over it.
+Source of the second: Krause, McMahan, Guestrin and Gupta (2008), Robust submodular observation selection.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from csdsl.core.linalg.conditioning import Conditioning, floor_noise, whitening_matrices
+from csdsl.core.linalg.covariance import Covariance
+from csdsl.core.objectives.gaussian.deviation_map import conditioning_work, deviation_layer
+from csdsl.core.objectives.gaussian.utility import known_readings
+from csdsl.core.objectives.gaussian.views import View
+from csdsl.core.objectives.outcomes import Outcomes
+from csdsl.core.objectives.site_layers import LayerSource
+from csdsl.core.objectives.utility import OutcomeRelaxation, Utility, UtilityState
+from csdsl.core.problem import Effort, LinearBound, Sampling
+from csdsl.runtime.arrays import Floats, Ints, chunks
+from csdsl.runtime.threads import thread_map
+
+_SQUARINGS = 6  # which make the power 64
+_WATCHED_TARGETS = 400  # from which gains are worked out
+_STORED_POINTS = 4_000  # Up to so many, the covariance is kept whole, since a step reads many of its rows.
+_VALUE_ENTRIES = 1 << 21
+# A step takes plain arithmetic on each entry, where others take a kernel's. So many entries count as one.
+_ENTRIES_PER_UNIT = 16
+_UNSURE_SHARE = 1 - 1e-6  # of a gain that rests on a sample of the targets, so that it cannot claim the limit
+
+
+class WorstDeviation(Utility):
+    """What readings take off the largest standard deviation. Each outcome is certain, and has one reading."""
+
+    monotone = True
+
+    def __init__(
+        self,
+        outcomes: Outcomes,
+        covariance: Covariance,
+        targets: Ints,
+        known: tuple[Ints, Floats],
+        nugget: float = 0.0,
+        limit: float | None = None,
+    ) -> None:
+        """`nugget` is a variance that no reading removes. `limit` is a standard deviation that is to be reached."""
+        super().__init__(outcomes)
+        covariance = covariance.cache_dense()
+        self.max_value = float(np.sqrt(covariance.variances(targets).max() + nugget))
+        posterior = Conditioning(covariance, *known_readings(outcomes, known)).posterior_covariance()
+        self.covariance = posterior.to_dense() if posterior.size <= _STORED_POINTS else posterior
+        self.points = targets
+        self.targets = len(targets)
+        self.nugget = nugget
+        self.limit = limit
+        self.noise = floor_noise(covariance, outcomes.readings[:, 0], outcomes.noise)
+        self.step_cost = min(len(targets), _WATCHED_TARGETS) * len(outcomes) / _ENTRIES_PER_UNIT
+
+    def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
+        largest = np.empty(len(landed))
+        for chunk in chunks(len(landed), (1 + landed.shape[1]) * self.targets, _VALUE_ENTRIES):
+            points = np.where(landed[chunk] >= 0, self.outcomes.readings[landed[chunk], 0], -1)
+            variances = self.covariance.variances(self.points)[None]
+            if points.shape[1]:
+                whitening = whitening_matrices(self.covariance, points, self.noise[landed[chunk]])
+                cross = whitening @ self.covariance.block(np.maximum(points, 0), self.points)
+                variances = variances - np.square(cross).sum(axis=1)
+            largest[chunk] = variances.max(axis=1)
+        return self.max_value - np.sqrt(np.maximum(largest, 0) + self.nugget)
+
+    def initial_state(self, sampling: Sampling) -> UtilityState:
+        return _SmoothState(self)
+
+    def why_inexact(self) -> str | None:
+        return "the search follows a smooth stand-in for the largest deviation"
+
+    def bounds(
+        self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
+    ) -> Iterator[LinearBound]:
+        return iter(())
+
+    def point_covariance(self) -> Covariance:
+        return self.covariance
+
+    def plan_layers(self) -> list[LayerSource]:
+        views = [View(self.covariance, start=0.0, slot=None, demand=None)]
+        return [LayerSource(partial(deviation_layer, views, self.outcomes), may_show_demand=False)]
+
+    def value_work(self, n_probes: int, max_targets: int) -> float:
+        return conditioning_work(n_probes, self.targets)
+
+
+class _SmoothState:
+    """The stand-in at a plan. It starts at the utility's own value, and reaches any limit just when that does."""
+
+    def __init__(self, utility: WorstDeviation) -> None:
+        self._utility = utility
+        self._outcomes: dict[int, int] = {}
+        self._condition()
+        self._start = float(utility.values(np.zeros((1, 0), int))[0])
+        self._first_penalty = self._penalty()
+
+    def _condition(self) -> None:
+        utility = self._utility
+        landed = np.array([outcome for outcome in self._outcomes.values() if outcome >= 0], int)
+        points = utility.outcomes.readings[landed, 0]
+        self._cross = Conditioning(utility.covariance, points, utility.noise[landed]).whitened_cross()
+        self._variances = np.maximum(utility.covariance.diagonal() - np.square(self._cross).sum(axis=0), 0)
+        self._at_targets = self._variances[utility.points] + utility.nugget
+
+    def _penalty(self) -> float:
+        """Return the root of the 64-norm, or the sum of the excess."""
+        if self._utility.limit is not None:
+            return float(np.maximum(self._at_targets - self._utility.limit**2, 0).sum())
+        largest = self._at_targets.max()
+        return float(_root_of_norm(_powers(self._at_targets / largest).sum(), largest)) if largest else 0.0
+
+    @property
+    def _worth(self) -> float:
+        """What one unit of the penalty is worth."""
+        limit = self._utility.limit
+        if limit is None:
+            return 1.0
+        return (
+            (self._utility.max_value - limit - self._start) / self._first_penalty
+            if self._first_penalty
+            else 0.0
+        )
+
+    @property
+    def values(self) -> Floats:
+        return np.array([self._start + self._worth * (self._first_penalty - self._penalty())])
+
+    def gains(self, outcomes: Ints, averaged: bool) -> Floats:
+        penalty = self._penalty()
+        if not penalty:
+            return np.zeros((1, len(outcomes)))
+        limit = self._utility.limit
+        if limit is None:
+            watched = np.argsort(-self._at_targets, kind="stable")[:_WATCHED_TARGETS]
+            largest = self._at_targets.max()
+            unwatched = _powers(np.delete(self._at_targets, watched) / largest).sum()
+            sums = self._sums_after(watched, outcomes, lambda variances: _powers(variances / largest))
+            return penalty - _root_of_norm(unwatched + sums, largest)[None]
+        above = np.flatnonzero(self._at_targets > limit**2)
+        watched = above[:: 1 + len(above) // _WATCHED_TARGETS]
+        sums = self._sums_after(watched, outcomes, lambda variances: np.maximum(variances - limit**2, 0))
+        shares = 1 - sums / (self._at_targets[watched] - limit**2).sum()
+        return self._worth * penalty * shares[None] * (1 if len(watched) == len(above) else _UNSURE_SHARE)
+
+    def _sums_after(self, watched: Ints, outcomes: Ints, term: Callable[[Floats], Floats]) -> Floats:
+        """Return, for each outcome, the sum of a term of the variances that it would leave at these targets."""
+        utility = self._utility
+        targets = utility.points[watched]
+        target_cross = self._cross[:, targets].T
+
+        def sums(chunk: slice) -> Floats:
+            points = utility.outcomes.readings[outcomes[chunk], 0]
+            shared = utility.covariance.block(targets, points) - target_cross @ self._cross[:, points]
+            removed = np.square(shared) / (self._variances[points] + utility.noise[outcomes[chunk]])
+            return term(np.maximum(self._at_targets[watched, None] - removed, utility.nugget)).sum(axis=0)
+
+        return np.concatenate([np.zeros(0), *thread_map(sums, chunks(len(outcomes), len(watched)))])
+
+    def add(self, key: int, landed: Ints) -> None:
+        self._outcomes = self._outcomes | {key: int(landed[0])}
+        self._condition()
+
+    def without(self, key: int) -> _SmoothState:
+        other = copy.copy(self)
+        other._outcomes = {kept: outcome for kept, outcome in self._outcomes.items() if kept != key}
+        other._condition()
+        return other
+
+
+def _powers(shares: Floats) -> Floats:
+    """Return shares^64. One that is next to nothing counts as 0.001, since subnormal numbers are slow."""
+    powers = np.maximum(shares, 1e-3)
+    for _ in range(_SQUARINGS):
+        np.square(powers, out=powers)
+    return powers
+
+
+def _root_of_norm(sums: Floats, largest: float) -> Floats:
+    return np.sqrt(largest * sums ** (1 / 2**_SQUARINGS))

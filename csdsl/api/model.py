@@ -446,7 +446,7 @@ class Model:
 
         Examples
         --------
-        >>> model = csdsl.load("campaign.cs", {"end": "2026-03-02 16:30"})
+        >>> model = csdsl.load("campaign.cs", {"end": "2026-03-02 16:30", "budget": 5})
         >>> model.replay("car_later.csv.gz", knows="positions").audit.ok
         True
         """

@@ -107,7 +107,7 @@ def levels(folder):
         pd.read_csv(folder / "german_pm10" / f"{name}.csv") for name in ("stations", "history", "later")
     )
     stations = stations.query("active == 'yes'")
-    history = history.query("date >= '2005'")[["date", *stations.id]]
+    history = history[["date", *stations.id]]
     truth = later.melt("date", stations.id, "site").dropna()
     for transform in ("none", "auto"):
         model = csdsl.loads(STATIONS.format(transform=transform), {"places": stations, "past": history})

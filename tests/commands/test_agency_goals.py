@@ -163,3 +163,11 @@ def test_a_pool_is_credited_only_with_what_it_measures():
 def test_measures_are_never_guessed(gas, code, words):
     with refused(code, words):
         two_pollutants("measures = pm; cost = 1", gas).solve()
+
+
+def test_the_page_maps_the_nugget_too_and_names_the_scale(tmp_path):
+    goal = f"{POOL}; maximize variance_reduction(f); subject to {{ count <= 2 }}"
+    plan = surveyed(f"{KERNEL}; nugget = square; transform = log", goal, "value", SITES, KNOWN).solve()
+    plan.save(tmp_path / "plan.html")
+    page = (tmp_path / "plan.html").read_text()
+    assert f"from {variances(picks(plan)).min() ** 0.5:.4g} to" in page and "those of log(f)" in page

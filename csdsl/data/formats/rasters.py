@@ -65,9 +65,12 @@ def _read_raster(source: object, name: str, options: TableOptions) -> Raster:
     xarray = import_extra("xarray", "gis", source)
     import_extra("netCDF4", "gis", source)
     try:
-        with xarray.open_dataset(
-            source, engine="netcdf4", decode_coords="all", decode_timedelta=False
-        ) as dataset:
+        with (
+            warnings.catch_warnings(action="ignore"),  # They are of metadata that is not used.
+            xarray.open_dataset(
+                source, engine="netcdf4", decode_coords="all", decode_timedelta=False
+            ) as dataset,
+        ):
             return _from_xarray(dataset, name, options)
     except (OSError, ValueError, RuntimeError) as problem:
         raise _damaged(source, "NetCDF") from problem

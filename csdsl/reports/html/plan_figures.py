@@ -66,7 +66,7 @@ _STYLES = {
     ),
     "deviation": _LayerStyle(
         "Remaining uncertainty",
-        "What is still unknown after the readings, in the phenomenon's own units. Darker is less certain.",
+        "What is still unknown after the readings. Darker is less certain.",
         label="Standard deviation",
         colours="viridis_r",
         low=None,
@@ -111,6 +111,8 @@ def map_figures(solution: Solution) -> Figures:
         first_part = " ".join(next(compiled.term.leaves()).span.text.split())
         remarks.append(f"The maps are of the goal's first part, {first_part}.")
 
+    remarks += _scale_remarks(solution)
+
     layers, omissions = plan_maps(compiled, solution.selection, solution.seed, site_map.representatives)
     pictures = []
     for layer in layers:
@@ -123,6 +125,22 @@ def map_figures(solution: Solution) -> Figures:
         is_marked = is_first or (has_few_markers and style.shows_sensors)
         pictures.append(_map_picture(site_map, layer, style, markers if is_marked else []))
     return Figures(pictures, remarks + [_OMISSION_REMARKS[omission] for omission in omissions])
+
+
+def _scale_remarks(solution: Solution) -> list[str]:
+    """Say which phenomena have their standard deviations on the scale of a transform."""
+    compiled = solution.compiled
+    fields = compiled.cache.fields | {
+        leaf.prediction.field.name: leaf.prediction.field
+        for leaf in compiled.term.leaves()
+        if leaf.prediction
+    }
+    transforms = {name: field.process.learned.transform for name, field in fields.items()}
+    return [
+        f"Standard deviations are those of {transform.name}({name}), and not in its own unit."
+        for name, transform in transforms.items()
+        if not transform.is_linear
+    ]
 
 
 def _style_of(layer: Layer) -> _LayerStyle:

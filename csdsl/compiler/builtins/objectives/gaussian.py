@@ -28,6 +28,7 @@ from csdsl.runtime.arrays import Floats, Ints
 _LEAST_NOISE_SHARE = 2e-7
 _FLOOR_LEEWAY = 0.999  # a noise that is given as the floor itself must pass, however it rounds
 _LEAST_VARIANCE_SHARE = 1e-9  # Less than this share of the field's variance is rounding.
+_UNBOUNDED_SHARE = 100  # A plan that leaves so many times the variance has left a part of the trend unknown.
 _MOST_JUDGED_READINGS = 3_000  # of a plan whose misclassified share is worked out
 
 
@@ -42,8 +43,8 @@ def variance_reduction(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     whole = _mean_variance(field, demand) / term.objective.max_value
 
     def variance_after(plan: Selection, value: float) -> float | None:
-        is_vague = learned.free_trend is not None and value < term.offset / 2
-        return None if is_vague else whole * (1 + term.offset - value)
+        share_left = 1 + term.offset - value
+        return None if share_left > _UNBOUNDED_SHARE else whole * share_left
 
     return replace(term, remainder=Remainder("mean variance", variance_after))
 
@@ -79,6 +80,7 @@ def exceedance(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
 def worst_sd(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     """Build `worst_sd(phenomenon, demand:)`."""
     field = context.field(call)
+    _refuse_free_trend(field, call)
     outcomes = context.readings_of(field)
     if context.cache.workspace.clock.slots > 1 or not outcomes.certain.all():
         message = "`worst_sd` needs one slot, and sensors that are sure to read where they are"
@@ -109,6 +111,7 @@ def _variance_term(context: ObjectiveContext, call: Call, field: Field, demand: 
     utility = VarianceReduction(
         outcomes, field.posterior, demand, field.known, field.lag_one_correlation, max_value
     )
+    utility.nugget = learned.nugget
     objective = ExpectedUtility(utility)
     is_dear = outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST
     if is_dear or context.is_drive_by:
@@ -158,6 +161,7 @@ def information_gain(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     _require_noise(field, outcomes, call.span)
     n_sites = len(context.cache.workspace.sites)
     utility = InformationGain(outcomes, field.posterior, n_sites, field.known, context.max_probes)
+    utility.nugget = field.process.learned.nugget
     return ObjectiveTerm(ExpectedUtility(utility), call)
 
 
@@ -179,6 +183,7 @@ def mutual_information(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
             "under this kernel some sites determine others, so their mutual information has no useful limit"
         )
         raise error("bad-value", message, "Add `white(sd: ...)` to the kernel.", call.span) from None
+    utility.nugget = field.process.learned.nugget
     return ObjectiveTerm(ExpectedUtility(utility), call)
 
 

@@ -20,10 +20,12 @@ def conditioning_work(n_readings: int, n_targets: int) -> float:
     return n_readings * (n_readings + n_targets) * (1 + n_readings / _OPERATIONS_PER_KERNEL_ENTRY)
 
 
-def deviation_layer(views: Sequence[View], outcomes: Outcomes, request: LayerRequest) -> Layer | None:
+def deviation_layer(
+    views: Sequence[View], outcomes: Outcomes, nugget: float, request: LayerRequest
+) -> Layer | None:
     """Return the posterior standard deviation, averaged over scenarios and slots, or None if that is too slow.
 
-    Each slot is conditioned on the readings that its view may use.
+    Each slot is conditioned on the readings that its view may use. No reading removes the variance `nugget`.
     """
     index = PointIndex(request.n_sites)
     mapped = _mapped_slots(views, request.n_sites)
@@ -40,7 +42,7 @@ def deviation_layer(views: Sequence[View], outcomes: Outcomes, request: LayerReq
             stop = view.covariance.size if view.slot is None else index.stop(slot)
             is_used = (points >= 0) & (points < stop)
             conditioning = Conditioning(view.covariance, points[is_used], noise[is_used])
-            total += np.sqrt(conditioning.moments(index.point(slot, request.shown)).variance)
+            total += np.sqrt(conditioning.moments(index.point(slot, request.shown)).variance + nugget)
     values = np.full(request.n_sites, np.nan)
     values[request.shown] = total / (len(scenarios.landed) * len(mapped))
     return Layer("deviation", values, scenarios.n_sampled, len(mapped))

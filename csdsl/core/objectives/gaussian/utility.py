@@ -48,6 +48,7 @@ class GaussianUtility(Utility):
     """A sum of views of one Gaussian field, each of which is searched with a `Posterior`."""
 
     monotone = True
+    nugget = 0.0  # a variance at every point, beside the covariance, that only maps need to know of
 
     def __init__(self, outcomes: Outcomes, views: Sequence[View], n_sites: int) -> None:
         super().__init__(outcomes)
@@ -168,7 +169,11 @@ class GaussianUtility(Utility):
         return self.prior
 
     def plan_layers(self) -> list[LayerSource]:
-        return [LayerSource(partial(deviation_layer, self.views, self.outcomes), may_show_demand=False)]
+        return [
+            LayerSource(
+                partial(deviation_layer, self.views, self.outcomes, self.nugget), may_show_demand=False
+            )
+        ]
 
     def value_work(self, n_probes: int, max_targets: int) -> float:
         n_targets = min(self.targets, max_targets if self.outcomes.certain.all() else SAMPLED_TARGETS)

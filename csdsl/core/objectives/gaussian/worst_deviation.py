@@ -89,7 +89,9 @@ class WorstDeviation(Utility):
 
     def plan_layers(self) -> list[LayerSource]:
         views = [View(self.covariance, start=0.0, slot=None, demand=None)]
-        return [LayerSource(partial(deviation_layer, views, self.outcomes), may_show_demand=False)]
+        return [
+            LayerSource(partial(deviation_layer, views, self.outcomes, self.nugget), may_show_demand=False)
+        ]
 
     def value_work(self, n_probes: int, max_targets: int) -> float:
         return conditioning_work(n_probes, self.targets)

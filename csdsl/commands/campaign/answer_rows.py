@@ -143,7 +143,7 @@ class AnswerReader:
         table.refuse(
             is_unknown, probe_column(table), problem, "Put their row back in `owners`, and record it again."
         )
-        located = workspace.sites.located(zones[0].clause.span, sites[by_site])
+        located = workspace.sites.located(zones[0].clause.span, sites[by_site]).in_degrees()
         values = places.values.copy()
         values[by_site] = located.values
         places = Coordinates(values, places.crs if places.known.any() else located.crs)

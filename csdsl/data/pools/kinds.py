@@ -119,12 +119,14 @@ def _squares(store: Store, call: Call, sides: Sequence[float], prefixes: Sequenc
     sensors_by_grid = []  # for each grid, the sensor whose square holds each site
     n_sensors = 0
     for side, prefix in zip(sides, prefixes, strict=True):
-        (frame, _), square_of = grids.occupied(places.in_degrees(), side, prefix, call.span)
+        (frame, _), square_of = grids.occupied(places, side, prefix, call.span)
         frames.append(frame.assign(size=side))
         sensors_by_grid.append(n_sensors + square_of)
         n_sensors += len(frame)
 
-    table = store.made(pd.concat(frames, ignore_index=True), f"the {call.name}", call.span)
+    table = store.made(
+        pd.concat(frames, ignore_index=True), f"the {call.name}", call.span, places.crs.projection
+    )
     n_sites = len(store.sites)
     sites = np.tile(np.arange(n_sites), len(frames))
     members = _membership(np.concatenate(sensors_by_grid), sites, (n_sensors, n_sites))

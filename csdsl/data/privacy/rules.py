@@ -55,7 +55,7 @@ def in_private_zone(
     zones = read_terms(store, pool, owners.names, only=Circle | Region).clauses
     if not zones:
         return private
-    places = read_places()
+    places = read_places().in_degrees()
     times = read_times() if read_times and zones[0].dates else np.array(np.nan)
     for zone in zones:
         inside = _in_zone(zone, owners.codes, places)

@@ -181,6 +181,48 @@ def test_private_zones_hold_in_every_system():
         assert [breach.rows for breach in cars.validate(log).breaches] == [[15]]
 
 
+def cars_with_a_home(clock="", goal=""):
+    """Ann may be at any site, and lives at c14."""
+    lon, lat = placed(cells()).iloc[[14]].to_crs("EPSG:4326").get_coordinates().iloc[0]
+    pool = "sensors cars { availability = probabilities(chances); repeat = 3 }"
+    contract = f"contract c for cars {{ never within 50 m of point({lat}, {lon}) }}"
+    return load(
+        rest=f"{clock}; {pool}; {contract}; {goal}",
+        chances=cells().assign(sensor="ann", p=1 / 36).rename(columns={"id": "site"}),
+    )
+
+
+@pytest.mark.parametrize("by", ["site", "position"])
+def test_a_reading_from_a_zone_feeds_no_estimate_in_a_projected_system(by):
+    log = placed(cells()).iloc[[14]].assign(sensor="ann", value=5.5)
+    log = log.drop(columns="id") if by == "position" else {"sensor": ["ann"], "site": ["c14"], "value": [5.5]}
+    assert_is_the_map(cars_with_a_home().predict(log))
+
+
+def test_a_campaign_on_projected_sites_keeps_no_private_answer():
+    clock = 'time { start = "2026-03-02"; step = 1 h; slots = 1; zone = "UTC" }'
+    campaign = cars_with_a_home(
+        clock, "maximize variance_reduction(f); subject to { count per slot <= 3 }"
+    ).campaign("l.db")
+    assert len(campaign.next("2026-03-02").probes) == 3
+    east, north = CORNER + 500
+    answers = {
+        "probe": [1, 2, 3],
+        "value": 3.0,
+        "site": ["c14", None, None],
+        "x": [None, east, east + 200],
+        "y": [None, north, north],
+    }
+    assert campaign.record(answers).breaches == [1, 2]
+
+
+def test_the_squares_of_projected_sites_lie_on_their_plane():
+    squares = "sensors squares { availability = cells(size: 400 m) }"
+    limits = "subject to { count <= 1; require squares where x == 155300 and y == 463300 }"
+    model = load(rest=f"{squares}; maximize variance_reduction(f); {limits}")
+    assert [probe.sensor for probe in model.solve(certify=False).probes] == ["cell_0_0"]
+
+
 def test_an_edit_of_a_shapefiles_attributes_is_seen(folder):
     placed(samples().assign(z=samples().z + 1)).to_file("other.shp")
     placed(samples()).to_file("s.shp")

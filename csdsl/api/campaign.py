@@ -13,7 +13,7 @@ from csdsl.api.lazy import LazyModule
 from csdsl.api.moments import unix_seconds
 from csdsl.api.session import session
 from csdsl.api.tables import TableLike, source_of
-from csdsl.runtime.outputs import PathLike, check_output
+from csdsl.runtime.outputs import PathLike, check_outputs
 
 if TYPE_CHECKING:
     import sqlite3
@@ -159,10 +159,8 @@ class Campaign:
         from csdsl.reports.files import TABLE_FORMATS
 
         workspace = self._current_workspace()
-        outputs = [save_to] if isinstance(save_to, str | os.PathLike) else list(save_to)
         inputs = [*workspace.spec.sources, self.path]
-        for output in outputs:
-            check_output(output, inputs, TABLE_FORMATS)
+        outputs = check_outputs(save_to, inputs, TABLE_FORMATS)
         is_begun = os.path.exists(self.path)
         opened = database.reading(self.path) if is_begun else closing(database.in_memory())
         with self._setting(workspace, opened) as setting:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
@@ -21,7 +20,7 @@ from csdsl.diagnostics import CsdslError
 from csdsl.language.ir import SolveSettings, Spec
 from csdsl.language.stamps import stamps
 from csdsl.language.typecheck.options import override
-from csdsl.runtime.outputs import PathLike, check_output
+from csdsl.runtime.outputs import PathLike, check_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -315,8 +314,8 @@ class Model:
         -------
         pandas.DataFrame
             A row for each slot and site, with `site`, `time` (if there are slots), `estimate`, `sd`, `median`,
-            the 95% interval from `low` to `high`, and any coordinates. In a
-            search, `estimate` is the chance that the site holds an asset, and `prior` was that chance before.
+            the 95% interval from `low` to `high`, and any coordinates. In a search, `estimate` is the chance that
+            the site holds an asset, and `prior` was that chance before.
 
         Raises
         ------
@@ -334,10 +333,8 @@ class Model:
         from csdsl.reports.files import ESTIMATE_FORMATS, save_estimates
         from csdsl.reports.places import with_coordinates
 
-        outputs = [save_to] if isinstance(save_to, str | os.PathLike) else list(save_to)
         inputs = [*self.spec.sources, *paths_in(readings)]
-        for output in outputs:
-            check_output(output, inputs, ESTIMATE_FORMATS)
+        outputs = check_outputs(save_to, inputs, ESTIMATE_FORMATS)
         with session():
             estimates = predict(self._build, source_of(readings), phenomenon, above, each_time)
             for output in outputs:

@@ -14,15 +14,10 @@ from csdsl.cli.campaign import campaign
 from csdsl.cli.starter import bundled, copy_model
 from csdsl.cli.terminal import print_answer, print_text, progress_bar
 from csdsl.diagnostics import counted, printable
-from csdsl.runtime.outputs import check_output
+from csdsl.runtime.outputs import check_outputs
 
 Params = dict[str, str]
 Paths = tuple[str, ...]
-
-
-def _check_outputs(outputs: Paths, inputs: list[str], formats: tuple[str, ...]) -> None:
-    for output in outputs:
-        check_output(output, inputs, formats)
 
 
 def _complete_model_name(_context: click.Context, _option: click.Parameter, start: str) -> list[str]:
@@ -92,7 +87,7 @@ def solve(spec: str, params: Params, as_json: bool, outputs: Paths, **flags: Any
     from csdsl.reports.files import PLAN_FORMATS
 
     model = csdsl.load(spec, params)
-    _check_outputs(outputs, list(model.spec.sources), PLAN_FORMATS)
+    check_outputs(outputs, list(model.spec.sources), PLAN_FORMATS)
     with progress_bar():
         plan = model.solve(**flags)
         for output in outputs:
@@ -186,12 +181,8 @@ def predict(
     model = csdsl.load(spec, params)
     with progress_bar():
         frame = model.predict(readings, phenomenon, above=above, each_time=each_time, save_to=outputs)
-    print_answer(
-        estimates_document(frame)
-        if as_json
-        else of_frame(frame.drop(columns=COORDINATE_COLUMNS, errors="ignore")),
-        model.notes,
-    )
+    without_coordinates = frame.drop(columns=COORDINATE_COLUMNS, errors="ignore")
+    print_answer(estimates_document(frame) if as_json else of_frame(without_coordinates), model.notes)
 
 
 @command_group.command()
@@ -210,7 +201,7 @@ def sweep(spec: str, params: Params, as_json: bool, outputs: Paths, test: str | 
 
     values = {name: text.split(",") for name, text in params.items()}
     model = csdsl.load(spec, {name: choices[0] for name, choices in values.items()})
-    _check_outputs(outputs, [*model.spec.sources, *paths_in(test)], TABLE_FORMATS)
+    check_outputs(outputs, [*model.spec.sources, *paths_in(test)], TABLE_FORMATS)
     # If no parameter has several values, the sweep has a single point.
     swept = {name: choices for name, choices in values.items() if len(choices) > 1}
     with progress_bar():
@@ -251,7 +242,7 @@ def fuse(complete: str, incomplete: str, as_json: bool, outputs: Paths, **flags:
     from csdsl.reports.files import TABLE_FORMATS
     from csdsl.reports.summaries import of_fusion
 
-    _check_outputs(outputs, paths_in(complete, incomplete), TABLE_FORMATS)
+    check_outputs(outputs, paths_in(complete, incomplete), TABLE_FORMATS)
     with progress_bar():
         fusion = csdsl.fuse(complete, incomplete, **flags)
         for output in outputs:

@@ -142,7 +142,7 @@ class Sites:
         """Return the coordinates of these sites, or of all. If one has none, that is an error at `span`."""
         if which is None:
             which = np.arange(len(self))
-        everywhere = self.coordinates or Coordinates(np.full((len(self), 2), np.nan), PLANAR)
+        everywhere = self.coordinates or Coordinates.blank(len(self), PLANAR)
         places = everywhere[which]
         if not places.known.all():
             raise self._no_coordinates_error(which[~places.known], span)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -33,6 +33,16 @@ def check_output(path: PathLike, inputs: Iterable[PathLike], formats: tuple[str,
         raise error("bad-output", f"{path} {fault}", "Name a file in an existing folder.")
     if is_among(target, inputs):
         raise error("bad-output", f"{path} is an input of this model", "Write to another file.")
+
+
+def check_outputs(
+    paths: Iterable[PathLike] | PathLike, inputs: Sequence[PathLike], formats: tuple[str, ...]
+) -> list[PathLike]:
+    """Check one path or several, and return them as a list."""
+    outputs = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    for output in outputs:
+        check_output(output, inputs, formats)
+    return outputs
 
 
 def is_among(path: PathLike, others: Iterable[PathLike]) -> bool:

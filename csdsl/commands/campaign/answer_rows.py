@@ -13,7 +13,6 @@ from csdsl.compiler.phenomena.learning import noise_variance
 from csdsl.compiler.phenomena.readings import Expectation, Readings, refuse_gap_codes
 from csdsl.compiler.sensors.attributes import noise_deviations
 from csdsl.data.geo.coordinates import Coordinates
-from csdsl.data.geo.crs import LON_LAT
 from csdsl.data.geo.slips import misplaced
 from csdsl.data.ledger.book import Answer
 from csdsl.data.tables.cells import Texts, lookup, pick
@@ -106,7 +105,7 @@ class AnswerReader:
     def _coordinates(self, table: Table) -> Coordinates:
         """Return the rows' positions, and refuse one that only a slip has put far from the sites."""
         columns = table.position_columns()
-        places = table.coordinates() if columns else Coordinates(np.full((len(table), 2), np.nan), LON_LAT)
+        places = table.coordinates() if columns else Coordinates.blank(len(table))
         if columns is None or not places.known.any():
             return places
         brought = self._workspace.sites.brought(places, f"the position on {table.where(0)}", table.at(0))

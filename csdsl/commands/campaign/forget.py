@@ -26,8 +26,7 @@ def forget(setting: Setting, owner: object) -> ForgottenOwner:
 
 def _require_listed(setting: Setting, owner: str) -> None:
     """Refuse an id that nobody has, so that a misspelt one is not reported as erased."""
-    last = setting.ledger.slot_before()
-    workspace = setting.workspace_at(last.start if last else setting.grid.start, slots=1)
+    workspace = setting.latest_workspace()
     lists = [listed_owners(workspace, pool) for pool in workspace.spec.pools.values()]
     known = np.concatenate([[], *(owners for owners in lists if owners is not None)], dtype=object).tolist()
     if owner not in known:

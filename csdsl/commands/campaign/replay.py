@@ -35,7 +35,7 @@ from csdsl.data.ledger.book import Ledger
 from csdsl.data.ledger.sheet import log_sheet
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import counted, error
-from csdsl.language.ir import Pay, Quota, Spec
+from csdsl.language.ir import Spec
 from csdsl.results import CampaignDay, SlotProbes
 from csdsl.runtime.arrays import Floats, Ints
 from csdsl.runtime.cluster import cluster_map
@@ -178,11 +178,7 @@ def _stretches(workspace: Workspace, slots: ReplayedSlots) -> list[Ints]:
     starts = slots.starts[kept]
     periods = {total.period for total in spec.budgets}
     for terms in all_terms:
-        periods |= {
-            term.clause.period
-            for term in terms.clauses
-            if isinstance(term.clause, Quota | Pay) and not term.slides
-        }
+        periods |= terms.counting_periods
     can_cut = (np.diff(starts) >= max(map(longest_window, all_terms))) & (None not in periods)
     for period in {"day", *filter(None, periods)}:
         can_cut &= np.diff(period_numbers(clock.local(starts), period)) != 0

@@ -44,7 +44,7 @@ def status(setting: Setting) -> CampaignStatus:
     probes = setting.ledger.probes()
     slots = setting.ledger.slots_since(ALL_TIME)
     clock = setting.base.clock
-    workspace = setting.workspace_at(slots[-1].start if slots else setting.grid.start, slots=1)
+    workspace = setting.latest_workspace()
     is_answered = probes["answered"] == 1
     accounts = (
         probes.assign(answered=is_answered)
@@ -125,8 +125,7 @@ def _date(workspace: Workspace, time: float) -> str:
 def log_frame(setting: Setting) -> pd.DataFrame:
     """Return the ledger as a log that others may read. A position that has since become private is left out."""
     probes = setting.ledger.probes()
-    last = setting.ledger.slot_before()
-    workspace = setting.workspace_at(last.start if last else setting.grid.start, slots=1)
+    workspace = setting.latest_workspace()
     sheet = log_sheet(probes, setting.ledger.name)
     log = workspace.log_of(workspace.reader.table(sheet, {}, None))
     frame = sheet.cells.set_axis(sheet.columns, axis=1)
@@ -148,7 +147,7 @@ def day_estimates(setting: Setting) -> DayEstimates:
     final = grid.number_at(last.start)
     first = max(grid.number_at(setting.ledger.slots_since(day_start)[0].start), final + 1 - _MOST_SLOTS)
     # Consent and zones are those of the last slot.
-    latest = setting.workspace_at(last.start, slots=1)
+    latest = setting.latest_workspace()
     probes = setting.ledger.latest_probes(_MOST_READINGS)
     by_pool = {
         pool.name: answered_probes(latest, latest.roster(pool.name), probes)

@@ -15,7 +15,7 @@ from csdsl.data.ledger.book import ALL_TIME, Ledger
 from csdsl.data.pools.terms import Terms
 from csdsl.data.tables.times import from_wall
 from csdsl.language.catalog.units import DAY
-from csdsl.language.ir import Pay, Period, Quota
+from csdsl.language.ir import Period
 from csdsl.runtime.arrays import Floats, Ints
 
 _BEFORE_ANY_PERIOD = 40 * DAY
@@ -57,9 +57,8 @@ def ledger_past(
     # Each tally holds all from its start on. What the later ones hold too is taken off.
     later = _by_owner(owners, amounts, terms)
     parts = [(owners, single["time"].to_numpy(), amounts)]
-    for start in sorted(
-        (start for start in _period_starts(clock, terms, time) if start < single_since), reverse=True
-    ):
+    tallied_starts = [start for start in _period_starts(clock, terms, time) if start < single_since]
+    for start in sorted(tallied_starts, reverse=True):
         tally = ledger.tally(start)
         sums = _by_owner(
             _owners(tally, pool, terms), tally[["probes", "answered", "unanswered"]].to_numpy(), terms
@@ -76,11 +75,7 @@ def ledger_past(
 
 def _period_starts(clock: Clock, terms: Terms, time: float) -> set[float]:
     """Return when the periods start in which some cap or pay counts at this time."""
-    periods = {
-        term.clause.period
-        for term in terms.clauses
-        if isinstance(term.clause, Quota | Pay) and not term.slides
-    }
+    periods = terms.counting_periods
     return {ALL_TIME if period is None else period_around(clock, time, period)[0] for period in periods}
 
 

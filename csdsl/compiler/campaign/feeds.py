@@ -112,9 +112,7 @@ def _read_positions(workspace: Workspace, source: object, until: float) -> Posit
         raise error("unknown-column", f"{table.name} has no positions", hint, table.span)
 
     def read(part: Table) -> tuple[Floats, Coordinates]:
-        places = (
-            part.coordinates() if has_coordinates else Coordinates(np.full((len(part), 2), np.nan), LON_LAT)
-        )
+        places = part.coordinates() if has_coordinates else Coordinates.blank(len(part))
         return read_times(part, time_column), places
 
     rows, faults = sift(table, read)

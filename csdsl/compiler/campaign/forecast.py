@@ -42,9 +42,8 @@ class Forecast(NamedTuple):
     duty: Floats  # for each sensor, the chance of a reading if it responds
     expected: Floats  # the chance of a reading, before any learning from who has answered
     bits: Floats  # of location uncertainty; NaN if no contract asks for it
-    usual_duty: Callable[
-        [Floats], Floats
-    ]  # from Unix times to the pool's mean `duty` then, as far as is known
+    # From Unix times to the pool's mean `duty` then, as far as is known.
+    usual_duty: Callable[[Floats], Floats]
 
 
 def forecast(

@@ -1,7 +1,7 @@
 """Keeping what was learned in the ledger, so that a cycle in a new process need not learn it again.
 
-It is stored as a pickle, but is read by an unpickler that makes nothing except arrays and the numerical classes
-of csdsl, so a ledger from elsewhere can run no code. Whatever cannot be read is simply learned again.
+It is stored as a pickle. The unpickler admits only arrays, and the classes and functions that csdsl's numerical
+modules define, so a ledger cannot name any other code. Whatever cannot be read is simply learned again.
 """
 
 import io
@@ -50,7 +50,7 @@ class LearnedStore:
         if content is None:
             return None
         try:
-            return _ArraysOnly(io.BytesIO(content)).load()
+            return _NumericalUnpickler(io.BytesIO(content)).load()
         except (
             pickle.UnpicklingError,
             AttributeError,
@@ -83,7 +83,7 @@ def sites_inputs(workspace: Workspace) -> object:
     return sites.ids, sites.coordinates and sites.coordinates.values
 
 
-class _ArraysOnly(pickle.Unpickler):
+class _NumericalUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) in _LIBRARY_NAMES:
             return super().find_class(module, name)

@@ -58,6 +58,11 @@ class Setting:
             sensor_lists[pool.name] = self._with_newcomers(pool, sheet, (newcomers or {}).get(pool.name))
         return self.base.variant(spec_from(self.spec, start, slots), sensor_lists)
 
+    def latest_workspace(self) -> Workspace:
+        """Return the workspace of the last committed slot or, if there is none, of the campaign's first."""
+        last = self.ledger.slot_before()
+        return self.workspace_at(last.start if last else self.grid.start, slots=1)
+
     def workspace_with_traces(self, start: float) -> Workspace:
         """Return a workspace of the slot at this time that reads the traces themselves, to learn from them."""
         if start not in self._with_traces:
@@ -108,9 +113,8 @@ def _sensor_frame(roster: Roster, names: list[str]) -> pd.DataFrame:
     table = roster.table
     columns = {"sensor": roster.sensors, "owner": roster.owners[roster.owner_of]}
     for column in map(table.column, filter(table.has, names)):
-        with suppress(
-            CsdslError
-        ):  # A column that varies is no property. Its name may well be another table's.
+        # A column that varies is no property. Its name may well be another table's.
+        with suppress(CsdslError):
             joined = join(table, column, Labels(roster.sensor_of, roster.sensors), roster.sensors)
             columns[column] = table.text(column, blanks=True)[joined.rows]
     return pd.DataFrame(columns, dtype=object)

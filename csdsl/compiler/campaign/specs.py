@@ -45,9 +45,8 @@ def spec_from(spec: Spec, start: float, slots: int | None = None, looks_ahead: b
         "slots": slots or spec.time.slots,
         "looks_ahead": looks_ahead,
     }
-    if (
-        spec.time.end is not None and spec.time.end <= start
-    ):  # An edit may have put the end before a ledger's slots.
+    # An edit may have put the end before a ledger's slots.
+    if spec.time.end is not None and spec.time.end <= start:
         changes["end"] = None
     pools = {name: _with_bounded_repeat(pool) for name, pool in spec.pools.items()}
     return spec.model_copy(update={"time": spec.time.model_copy(update=changes), "pools": pools})

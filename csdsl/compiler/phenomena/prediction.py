@@ -74,9 +74,8 @@ def posterior_moments(workspace: Workspace, field: Field, readings: Readings) ->
     readings = readings[evidence.rows]
     values = process.learned.transform.forward(readings.values)
     if process.learned.free_trend and len(values):
-        mean = Mean(
-            np.full(process.n_sites, values.mean())
-        )  # Any level will do, and a near one spares digits.
+        # Any level will do, and a near one spares digits.
+        mean = Mean(np.full(process.n_sites, values.mean()))
     else:
         mean = _require_mean(workspace, field)
 
@@ -153,9 +152,8 @@ def _all_readings(workspace: Workspace, field: Field, source: object) -> Reading
     if source is not None:
         log = workspace.log(source, "the readings", like=own or _first_history(workspace, field))
         noise = None if field.noise is None else field.noise[0]
-        readings += read_readings(workspace, log, noise, field.process.expectation, field.name).without(
-            readings
-        )
+        logged = read_readings(workspace, log, noise, field.process.expectation, field.name)
+        readings += logged.without(readings)
         if log.values is None:
             name = log.table.name
     _require_values(readings, name)

@@ -26,9 +26,8 @@ from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
 _CHUNK_TARGETS = 512
-_STRIP_SAMPLES = (
-    128  # rows of K_A and of L^-1 that are worked on at once, which then stay in the processor's cache
-)
+# So many rows of K_A and of L^-1 are worked on at once, and then stay in the processor's cache.
+_STRIP_SAMPLES = 128
 _RANK_TOLERANCE = 1e-8  # a singular value below this share of the largest is rounding
 _PLANNING_ARRAYS = 3  # of (samples, sites)
 
@@ -50,24 +49,23 @@ class Kriging:
     ) -> None:
         self.covariance = covariance
         self._points = samples.points
-        self._whitening, _ = dtrtri(
-            Conditioning(covariance, samples.points, samples.noise, span).factor, lower=1
-        )
+        self.n_samples = len(samples.points)
+        factor = Conditioning(covariance, samples.points, samples.noise, span).factor
+        self._whitening, _ = dtrtri(factor, lower=1)  # L^-1
         basis = estimable_basis(samples.trend)
         self._q, r = np.linalg.qr(self._whitening @ (samples.trend @ basis))
         to_coefficients = basis @ solve_triangular(r, np.eye(len(r)))
         self._whitened_trend = trend @ to_coefficients  # G R^-1
         whitened = self._whitening @ samples.values
-        self._projection = self._q.T @ whitened
-        self._residuals = whitened - self._q @ self._projection
+        self._projection = self._q.T @ whitened  # R b
+        self._residuals = whitened - self._q @ self._projection  # L^-1 z - U b
         self.coefficients = to_coefficients @ self._projection
 
     def factors(self, targets: Ints) -> tuple[Floats, Floats]:
         """Return V (samples, targets) and W (terms, targets)."""
-        n_samples = len(self._points)
-        cross = np.empty((n_samples, len(targets)))
+        cross = np.empty((self.n_samples, len(targets)))
         explained = np.empty_like(cross)
-        for strip in chunks(n_samples, 1, _STRIP_SAMPLES):
+        for strip in chunks(self.n_samples, 1, _STRIP_SAMPLES):
             cross[strip] = self.covariance.block(self._points[strip], targets)
             # L^-1 is triangular, so a strip of it needs none of the later samples.
             np.matmul(self._whitening[strip, : strip.stop], cross[: strip.stop], out=explained[strip])
@@ -81,9 +79,7 @@ class Kriging:
         def fill(chunk: slice) -> None:
             explained, added = self.factors(targets[chunk])
             mean[chunk] += self._residuals @ explained
-            variance[chunk] += np.einsum("ij,ij->j", added, added) - np.einsum(
-                "ij,ij->j", explained, explained
-            )
+            variance[chunk] += _column_squares(added) - _column_squares(explained)
 
         thread_map(fill, chunks(len(targets), 1, _CHUNK_TARGETS), "kriging")
         return Moments(mean, np.maximum(variance, 0))
@@ -119,7 +115,7 @@ class KrigingErrors(Covariance):
 
     @cached_property
     def _stored(self) -> Covariance:
-        entries = _PLANNING_ARRAYS * len(self.kriging.factors(np.zeros(1, int))[0]) * self.size
+        entries = _PLANNING_ARRAYS * self.kriging.n_samples * self.size
         require_room(entries, "planning after this survey", "Use larger cells, or fewer samples.", None)
         return errors_from_factors(self.kernel, *self.kriging.factors(np.arange(self.size))).cache_dense()
 
@@ -142,3 +138,8 @@ def estimable_basis(trend: Floats) -> Floats:
     _, singular_values, directions = np.linalg.svd(trend / norms, full_matrices=False)
     is_kept = singular_values > _RANK_TOLERANCE * singular_values[0]
     return directions[is_kept].T / singular_values[is_kept] / norms[:, None]
+
+
+def _column_squares(matrix: Floats) -> Floats:
+    """Return the diagonal of M'M."""
+    return np.einsum("ij,ij->j", matrix, matrix)

@@ -54,6 +54,6 @@ def with_answered_places(chances: csr_array, answers: Answers, strengths: Floats
     counts = csr_array((answers.weights[is_read], cells), (n_sensors, chances.shape[1]))
     sensors = np.repeat(np.arange(n_sensors), chances.shape[0] // n_sensors)
     totals = (strengths + counts.sum(axis=1))[sensors]
-    return scaled_rows(chances, strengths[sensors] / totals) + scaled_rows(
-        counts[sensors], chances.sum(axis=1) / totals
-    )
+    forecast = scaled_rows(chances, strengths[sensors] / totals)
+    answered = scaled_rows(counts[sensors], chances.sum(axis=1) / totals)
+    return forecast + answered

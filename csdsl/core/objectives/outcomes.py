@@ -52,9 +52,8 @@ class Outcomes:
         # Their noise is never used, and so must not set the precision of a search.
         noise = np.where(unseen, self.noise[~unseen].max(initial=0), self.noise)
         installed = self.installed_outcomes[~unseen[self.installed_outcomes]]
-        return replace(self, noise=noise, installed_outcomes=installed, unseen=unseen).with_chance(
-            self.chance
-        )
+        marked = replace(self, noise=noise, installed_outcomes=installed, unseen=unseen)
+        return marked.with_chance(self.chance)
 
     @property
     def installed_rows(self) -> tuple[int, ...]:

@@ -19,14 +19,10 @@ def choose_first_slot(problem: Problem, sampling: Sampling) -> Selection:
     """Return the first slot's probes, in the order in which they were picked. Some plan must meet the minimums."""
     feasible_set = problem.feasible_set
     assert isinstance(feasible_set, PacedFeasibleSet)
-    if (
-        problem.objective.has_worst
-    ):  # Its search compares whole plans, which must not differ in their later slots.
-        return (
-            Search(replace(problem, feasible_set=feasible_set.only_now()), sampling, SearchPasses())
-            .run()
-            .plan
-        )
+    if problem.objective.has_worst:
+        # Its search compares whole plans, which must not differ in their later slots.
+        first_slot_alone = replace(problem, feasible_set=feasible_set.only_now())
+        return Search(first_slot_alone, sampling, SearchPasses()).run().plan
     greedy = Greedy(problem)
     reserve = feasible_set.completion(feasible_set.required) or ()
 

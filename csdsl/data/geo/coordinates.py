@@ -19,9 +19,8 @@ _SWAP_MEET = 1  # degrees: how near a swap must bring them
 _SWAP_GAIN = 10  # and by what factor it must shrink their distance
 _MOST_DISTORTION = 0.02  # of distances, beyond which a projection is not used to measure them
 _SCALE_STEP = 100.0  # metres over which a projection's scale is measured
-_ONE_PLANE_REACH = (
-    20_000.0  # metres by which two tables may miss each other and still be taken to share a plane
-)
+# The metres by which two tables may miss each other, and still be taken to share a plane.
+_ONE_PLANE_REACH = 20_000.0
 _LONGITUDE_DECIMALS = 11  # Rounding to these undoes the error of subtracting 360.
 
 
@@ -31,6 +30,11 @@ class Coordinates:
 
     values: Floats
     crs: Crs
+
+    @classmethod
+    def blank(cls, count: int, crs: Crs = LON_LAT) -> "Coordinates":
+        """Return so many rows without a position."""
+        return cls(np.full((count, 2), np.nan), crs)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Coordinates":
         if isinstance(rows, slice):

@@ -42,7 +42,7 @@ def is_ledger_file(path: str) -> bool:
             header = _header(path)
         except OSError:
             return False
-    return header.startswith(SQLITE_SIGNATURE) and not header[68:].startswith(b"GP")
+    return header.startswith(SQLITE_SIGNATURE) and not header[_APPLICATION_ID_BYTES].startswith(b"GP")
 
 
 def create(path: str) -> None:
@@ -79,9 +79,8 @@ def reading(path: str) -> Iterator[sqlite3.Connection]:
     """Yield a checked copy of the ledger in the latest format. Others wait only while it is made."""
     with _translated_errors(path), closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
         with _opened(path) as connection, _transaction(connection, "DEFERRED"):
-            _require_whole(
-                connection, path
-            )  # It also takes the lock, for which a backup would wait without end.
+            # This also takes the lock, for which a backup would wait without end.
+            _require_whole(connection, path)
             connection.backup(copy)
         _require_sound_pages(copy, path)
         schema.migrate(copy)

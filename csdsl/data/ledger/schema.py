@@ -7,9 +7,8 @@ ledger of the version before it among the tests. Times are Unix seconds.
 import sqlite3
 from collections.abc import Sequence
 
-APPLICATION_ID = int.from_bytes(
-    b"csdl", "big"
-)  # in the file's header, where it tells a ledger from other databases
+# In the file's header, it tells a ledger from other databases.
+APPLICATION_ID = int.from_bytes(b"csdl", "big")
 
 _FIRST_VERSION = (
     # A committed slot, even one without probes. `duty` is the mean chance that a sensor would give a reading.

@@ -18,7 +18,7 @@ from csdsl.data.pools.records import OwnerRecords
 from csdsl.data.tables.cells import Texts, lookup
 from csdsl.data.tables.expressions import RowScope
 from csdsl.diagnostics import error
-from csdsl.language.ir import Circle, Clause, Contract, Hours, Items, Pay, ProbeCount, Region
+from csdsl.language.ir import Circle, Clause, Contract, Hours, Items, Pay, Period, ProbeCount, Quota, Region
 from csdsl.language.typecheck.values import walk
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
@@ -186,6 +186,15 @@ class Terms:
     def counts_answers(self) -> bool:
         """Whether any pay goes by `answers`."""
         return any(term.counts_answers for term in self.clauses)
+
+    @property
+    def counting_periods(self) -> set[Period | None]:
+        """The calendar periods in which some cap or pay counts, with None for one that counts over all time."""
+        return {
+            term.clause.period
+            for term in self.clauses
+            if isinstance(term.clause, Quota | Pay) and not term.slides
+        }
 
     def _throughout(self, marks: Bools) -> Bools:
         """Tell for each owner whether all their records in the model's time are marked."""

@@ -72,8 +72,8 @@ def _build_parts(context: ObjectiveContext, operand: Expr) -> list[ObjectiveTerm
         workspace.notes.add(f"{n_blank:,} sites have no `{operand.column}`, and count in no part of `worst`.")
     parts = []
     without_demand = []
+    context.outcomes()  # Built before the context is copied, their table serves every district.
     for number, name in enumerate(names):
-        context.outcomes()  # so that every copy shares them
         within = copy.copy(context)
         within.district = (districts == number) & (True if context.district is None else context.district)
         try:

@@ -59,10 +59,10 @@ def exceedance(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     demand = context.demand(call)
     now = posterior_moments(context.cache.workspace, field, field.readings)
     limit = field.process.learned.transform.threshold(call.number("limit"))
-    term = _variance_term(
-        context, call, field, doubt_weights(now, limit, demand.ravel()).reshape(demand.shape)
-    )
-    outcomes = context.readings_of(field)
+    weights = doubt_weights(now, limit, demand.ravel()).reshape(demand.shape)
+    term = _variance_term(context, call, field, weights)
+    assert term.prediction is not None
+    outcomes = term.prediction.outcomes
 
     def misclassified_after(plan: Selection, value: float) -> float | None:
         rows = [*outcomes.installed_rows, *plan]
@@ -103,9 +103,8 @@ def _variance_term(context: ObjectiveContext, call: Call, field: Field, demand: 
     learned = field.process.learned
     max_value = 1.0
     if learned.free_trend:
-        max_value = _mean_variance(field, demand) / _variance_about_trend(
-            learned.free_trend, demand, outcomes, call
-        )
+        about_trend = _variance_about_trend(learned.free_trend, demand, outcomes, call)
+        max_value = _mean_variance(field, demand) / about_trend
     elif learned.nugget:
         max_value = 1 - learned.nugget / (_mean_variance(field, demand) + learned.nugget)
     utility = VarianceReduction(

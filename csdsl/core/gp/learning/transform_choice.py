@@ -89,9 +89,8 @@ class _Trial:
         log_density = np.mean(terms, where=is_scored) - np.log(inflation + TINY_VARIANCE) / 2
 
         errors = self._transform.mean(self._means + means, variances) - self._truth
-        by_snapshot = np.sum(np.square(errors), axis=2, where=is_scored) / np.isfinite(self._truth).sum(
-            axis=1
-        )
+        n_known = np.isfinite(self._truth).sum(axis=1)
+        by_snapshot = np.sum(np.square(errors), axis=2, where=is_scored) / n_known
         return _Score(float(log_density), float(np.sqrt(by_snapshot).mean()))
 
     def _estimates(self, plans: Ints) -> tuple[Floats, Floats, np.ndarray]:

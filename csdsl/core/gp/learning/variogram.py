@@ -150,9 +150,8 @@ class _Likelihood:
         if len(parameters) > 2:
             u, v = parameters[2:]
             anisotropy = Anisotropy(np.degrees(np.arctan2(v, u) / 2) % 180, np.exp(-np.hypot(u, v)))
-            length /= np.sqrt(
-                anisotropy.ratio
-            )  # The mean of the two axes stays, so the deviance is smooth at 0.
+            # The geometric mean of the two axes stays, so the deviance is smooth at 0.
+            length /= np.sqrt(anisotropy.ratio)
         share = self._nugget_share(parameters[1])
         log_determinant, squares = self._generalized_squares(length, anisotropy, share)
         freedom = self.n_samples - self._n_terms
@@ -200,9 +199,8 @@ class _Likelihood:
         assert isinstance(products, np.ndarray)
         of_trend = products[: self._n_terms, : self._n_terms]
         mixed = products[: self._n_terms, self._n_terms :]
-        squares = products.diagonal()[self._n_terms :] - (mixed * np.linalg.solve(of_trend, mixed)).sum(
-            axis=0
-        )
+        explained_by_trend = (mixed * np.linalg.solve(of_trend, mixed)).sum(axis=0)
+        squares = products.diagonal()[self._n_terms :] - explained_by_trend
         return log_determinant + np.linalg.slogdet(of_trend)[1], np.maximum(squares, 0)
 
     def _distances_under(self, anisotropy: Anisotropy | None) -> list[Floats]:

@@ -29,7 +29,7 @@ def evaluate(
     sampling = value_sampling(objective, epsilon, options.delta, options.seed)
     # A fault in the later traces is found before the long work.
     on_later_days = None if traces is None else delivered(compiled, located, traces, options.seed)
-    value = objective.value(plan, sampling, epsilon)
+    value = objective.value(plan, sampling)
     cost = compiled.feasible_set.cost(located.paid)
     rivals = random_plans(compiled, located.paid, options.seed)
     n_scenarios = _RANDOM_SCENARIOS
@@ -72,4 +72,4 @@ def _rough_value(shared: tuple[Objective, Sampling], numbered_plan: tuple[int, S
     objective, sampling = shared
     number, plan = numbered_plan
     own = Sampling(sampling.count, sampling.seed, Stream.BASELINE + _STREAM_STRIDE * number)
-    return objective.value(plan, own, 0).estimate
+    return objective.value(plan, own).estimate

@@ -72,7 +72,7 @@ class Replayer:
 
         def net_value(priced: tuple[Selection, float]) -> float:
             selection, its_cost = priced
-            values = [objective.value(selection, sampling, 0).estimate for objective in objectives]
+            values = [objective.value(selection, sampling).estimate for objective in objectives]
             return float(np.mean(values)) - self.cost_weight * its_cost
 
         numbers = 1 + day.number * self.n_random + np.arange(self.n_random)

@@ -213,6 +213,8 @@ def _certificate(
         bound = value.high if is_only_plan else max(compiled.reported(level), value.low)
         has_ratio = value.low >= 0 or bound == value.low
         ratio = _share_of_gain(baseline.high, value.low, bound) if has_ratio else None
+    if result.upper_bound.is_attained:
+        ratio = 1.0
     return Certificate(bound=bound, ratio=ratio, method=result.upper_bound.method)
 
 

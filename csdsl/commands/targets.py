@@ -24,7 +24,7 @@ def reaches_target(
     epsilons = (options.epsilon, options.epsilon / _NARROWING)
     for epsilon in epsilons:
         sampling = value_sampling(objective, epsilon, options.delta / len(epsilons), options.seed)
-        value = objective.value(plan, sampling, epsilon)
+        value = objective.value(plan, sampling)
         if problem.reaches_target(value.low):
             return True, value
         if not problem.reaches_target(value.high):

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from csdsl.compiler.cache import BuildCache
 from csdsl.compiler.constraints.statements import build_feasible_set
 from csdsl.compiler.objective import ObjectiveContext, build_term
-from csdsl.compiler.route import Route, route
+from csdsl.compiler.route import Route, SearchSize, route
 from csdsl.compiler.sensors.candidates import Candidates
 from csdsl.compiler.sensors.outcomes import Version
 from csdsl.compiler.sensors.rotation import build_rotation
@@ -19,14 +19,20 @@ from csdsl.core.constraints.conflicts import minimal_conflict
 from csdsl.core.goals import Cover, Goal, Maximize
 from csdsl.core.objectives.base import ModelObjective
 from csdsl.core.problem import Problem
+from csdsl.core.solvers.plan_size import likely_size
 from csdsl.core.solvers.sample_size import affordable_epsilon
 from csdsl.diagnostics import Diagnostic, Infeasible, Span, error
 from csdsl.language.ir import Pool, SolveSettings
-from csdsl.runtime.memory import require_memory
+from csdsl.runtime.memory import fits_in_memory, require_memory
 
 # Roughly what a search keeps for each candidate, beside the objective's state: in all, and for each of its draws.
 _BYTES_PER_CANDIDATE = 200
 _BYTES_PER_DRAW = 40.0
+_FEWEST_SCENARIOS = 2  # to which a search is cut before it is refused
+# A pilot search measures the size of the plan only if so many probes are allowed, and they would take much
+# time or more than this memory.
+_FEW_PROBES = 50
+_BULKY_BYTES = 2e9
 
 
 class CompiledModel:
@@ -115,13 +121,19 @@ class CompiledModel:
         """Return how the problem is to be solved under these options, or raise if memory would not suffice."""
         options = self.affordable(options)
         rotation = build_rotation(self.cache, self.candidates)
-        chosen = route(
-            self.problem, self.feasible_set, self.constraint_class, self.verdict, options, rotation
-        )
+        size = SearchSize(self.likely_size)
+        while True:
+            chosen = route(
+                self.problem, self.feasible_set, self.constraint_class, self.verdict, options, size, rotation
+            )
+            scenarios = chosen.config.search.count
+            can_shrink = options.search == "fast" and scenarios >= 2 * _FEWEST_SCENARIOS
+            if not can_shrink or fits_in_memory(self.memory_bytes(chosen)):
+                break
+            size = SearchSize(size.probes, scenarios // 2)
         if self.is_cautious:
             chosen = replace(chosen, guarantee=None, why_no_guarantee="terms change within the slots")
-        scenarios = chosen.config.search.count
-        job = f"a search for up to {self.feasible_set.max_size:,} probes"
+        job = f"a search for up to {size.probes:,} probes"
         if scenarios > 1:
             job += f" on {scenarios:,} scenarios"
         remedy = (
@@ -129,7 +141,22 @@ class CompiledModel:
         )
         hint = f"Limit the count or the cost more tightly, or use {remedy}."
         require_memory(self.memory_bytes(chosen), job, hint, self.goal.span)
+        if size.max_scenarios:
+            self.workspace.notes.add(f"The search takes only {scenarios} scenarios, as memory is short.")
         return chosen
+
+    @cached_property
+    def likely_size(self) -> int:
+        """The probes that a search is sized for. With cost in the goal, that may be far fewer than are allowed."""
+        objective = self.objective
+        most = self.feasible_set.max_size
+        is_slowed = objective.n_sampled_means and objective.mean_step_cost(most) > 2 * objective.step_cost
+        is_bulky = objective.memory_bytes(1, most) - objective.memory_bytes(1, 0) > _BULKY_BYTES
+        if not self.problem.goal.priced or most < _FEW_PROBES or not (is_slowed or is_bulky):
+            return most
+        if not fits_in_memory(objective.memory_bytes(_FEWEST_SCENARIOS, 0)):
+            return most
+        return likely_size(self.problem, self.feasible_set)
 
     def memory_bytes(self, chosen: Route) -> float:
         """Return roughly the bytes that solving needs, beyond the data."""
@@ -137,7 +164,7 @@ class CompiledModel:
         # On independent scenarios each candidate has its own draws, and a guarantee is checked on those.
         draws = search.count if chosen.guarantee or not search.stratified else 1
         candidate_bytes = self.feasible_set.size * (_BYTES_PER_CANDIDATE + _BYTES_PER_DRAW * draws)
-        return self.objective.memory_bytes(search.count, self.feasible_set.max_size) + candidate_bytes
+        return self.objective.memory_bytes(search.count, self.likely_size) + candidate_bytes
 
     def _require_feasible(self) -> None:
         if self.feasible_set.completion(()) is not None:

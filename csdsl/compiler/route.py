@@ -35,6 +35,13 @@ class Route:
     validates: bool  # whether the method is also to be measured on held-out data
 
 
+class SearchSize(NamedTuple):
+    """What a search is sized for."""
+
+    probes: int  # Where there is a guarantee, no feasible plan has more.
+    max_scenarios: int | None = None  # for `search = fast`, if memory is short
+
+
 class _Approximation(NamedTuple):
     """The share of the optimum that the search is sure to reach, and the result that says so."""
 
@@ -53,6 +60,7 @@ def route(
     constraint_class: ConstraintClass,
     verdict: SubmodularityVerdict,
     options: SolveSettings,
+    size: SearchSize,
     rotation: Rotation | None = None,
 ) -> Route:
     """Return the route. Raise `wrong-solver` if the options ask for a solver that cannot take the problem."""
@@ -61,7 +69,7 @@ def route(
     approximation = _NO_APPROXIMATION if why_not else _approximation(constraint_class)
     factor = approximation.factor
 
-    scenarios, slack = _scenarios_and_slack(problem, factor, options)
+    scenarios, slack = _scenarios_and_slack(problem, factor, options, size)
     if not why_not and slack >= factor:
         why_not = (
             f"the slack of {scenarios} scenarios is as large as the factor; `search = proven` takes enough"
@@ -96,16 +104,19 @@ def route(
     return Route(config, guarantee, why_not, options.validates)
 
 
-def _scenarios_and_slack(problem: Problem, factor: float, options: SolveSettings) -> tuple[int, float]:
+def _scenarios_and_slack(
+    problem: Problem, factor: float, options: SolveSettings, size: SearchSize
+) -> tuple[int, float]:
     """Return the number of scenarios to search on, and the share of the range that the guarantee loses by it."""
     if not problem.objective.n_sampled_means:
         return 1, 0.0
     candidates = int(problem.feasible_set.usable.sum())
-    max_size = problem.feasible_set.max_size
+    max_size = size.probes
     if options.search == "proven":
         scenarios = sample_size.proven_samples(factor, candidates, max_size, options.epsilon, options.delta)
     else:
-        scenarios = sample_size.fast_samples(options.delta, problem.objective.step_cost)
+        scenarios = sample_size.fast_samples(options.delta, problem.objective.mean_step_cost(max_size))
+        scenarios = min(scenarios, size.max_scenarios or scenarios)
     return scenarios, sample_size.slack(factor, candidates, max_size, scenarios, options.delta)
 
 

@@ -95,6 +95,14 @@ class Goal(ABC):
         """Return a price from which on a probe is in no plan that beats `known`, or 0 if prices do not count."""
 
     @abstractmethod
+    def useful_cost(self, known: Incumbent, scale: Scale) -> float:
+        """Return a cost that no plan exceeds which beats `known` in level. It is infinite if prices do not count."""
+
+    @abstractmethod
+    def least_winning_value(self, known: Incumbent, scale: Scale) -> float:
+        """Return a value that every plan has which beats `known`."""
+
+    @abstractmethod
     def gap_unit(self, best: Incumbent, scale: Scale) -> float:
         """Return what a relative gap between a level and its bound is a share of."""
 
@@ -142,6 +150,12 @@ class Maximize(Goal):
         if not self.priced:
             return 0.0
         return 2 * (known.cost + scale.max_value / self.cost_weight)
+
+    def useful_cost(self, known: Incumbent, scale: Scale) -> float:
+        return (scale.max_value - self.level(known, scale)) / self.cost_weight if self.priced else np.inf
+
+    def least_winning_value(self, known: Incumbent, scale: Scale) -> float:
+        return self.level(known, scale)
 
     def gap_unit(self, best: Incumbent, scale: Scale) -> float:
         return scale.max_value
@@ -195,6 +209,14 @@ class Cover(Goal):
 
     def prohibitive_price(self, known: Incumbent, scale: Scale) -> float:
         return 2 * known.cost if self.level(known, scale) > -np.inf else np.inf
+
+    def useful_cost(self, known: Incumbent, scale: Scale) -> float:
+        return -self.level(known, scale) * (1 - _COST_TOLERANCE)
+
+    def least_winning_value(self, known: Incumbent, scale: Scale) -> float:
+        if not known.meets_minimums:
+            return -np.inf
+        return min(known.value, self.target - scale.rounding_error(self.target))
 
     def gap_unit(self, best: Incumbent, scale: Scale) -> float:
         return best.cost

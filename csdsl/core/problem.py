@@ -7,16 +7,18 @@ A plan is a set of candidates; as a vector x, it has 1 for each of them and 0 el
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from csdsl.core.constraints.linear import MinimumSpacing, Prices
 from csdsl.core.goals import Goal, Incumbent, Maximize
+from csdsl.core.plan_tree import PlanTree
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 # The candidates of a plan, in the order in which they were chosen.
@@ -30,7 +32,6 @@ class Stream(IntEnum):
     PROOF = 1  # those on which it is shown to keep its factor
     BASELINE = 2  # random plans
     VALUE = 100  # the scenarios of the reported value; attempt i at a target uses VALUE + i
-    PILOT = 200  # those that measure the width of the interval before the first attempt
 
 
 class Effort(Enum):
@@ -49,6 +50,9 @@ class Sampling:
     stream: int = Stream.SEARCH
     stratified: bool = False  # only for choosing a plan: Hoeffding's inequality needs independent draws
     precise: bool = False  # a guarantee or a bound rests on the gains, so they must not be approximated
+    delta: float = (
+        0.0  # the chance that the interval of each sampled mean may miss; at 0 it is the whole range
+    )
     rough: bool = False  # a value is for a comparison of days, and may be off by about 0.002 of the range
 
 
@@ -150,11 +154,8 @@ class Objective(ABC):
         """Return the state from which a search goes on at this plan."""
 
     @abstractmethod
-    def value(self, plan: Selection, sampling: Sampling, epsilon: float) -> ValueInterval:
-        """Return the value as the model is written, with none of the search's approximations.
-
-        The interval allows each sampled mean an error of `epsilon` times its range.
-        """
+    def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
+        """Return the value as the model is written, with none of the search's approximations."""
 
     @abstractmethod
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
@@ -164,6 +165,10 @@ class Objective(ABC):
         """Return why the gains of the search are not those of the objective, or None if they are."""
         return None
 
+    def mean_step_cost(self, n_probes: int) -> float:
+        """Return the mean `step_cost` on the way to a plan of so many probes."""
+        return self.step_cost
+
     def memory_bytes(self, scenarios: int, probes: int) -> float:
         """Return roughly the bytes that a search for this many probes needs."""
         bytes_per_entry = 40.0  # a few arrays of doubles
@@ -171,6 +176,14 @@ class Objective(ABC):
 
     def subsets(self, group: Selection, max_work: float) -> Floats | None:
         """Return the exact value of every subset, with an axis (out, in) for each member; None past `max_work`."""
+        return None
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        """Return the array entries that `tree_values` takes, for a root of so many probes and these level counts."""
+        return np.inf
+
+    def tree_values(self, tree: PlanTree) -> list[Floats] | None:
+        """Return the exact value of every plan, level by level, or None if that cannot be had."""
         return None
 
     def completion_bound(self, plan: Selection, rest: Selection, more: int) -> float:
@@ -204,6 +217,14 @@ class LinearProgram:
     cost: Floats  # a plan costs cost @ x
 
 
+class CheckedPlans(NamedTuple):
+    """What the constraints say of many plans. Each array has an entry for each plan."""
+
+    keep_maximums: Bools
+    meet_minimums: Bools
+    costs: Floats
+
+
 class FeasibleSet(Protocol):
     """The plans that meet the constraints, and what they cost.
 
@@ -217,6 +238,12 @@ class FeasibleSet(Protocol):
     required: Selection  # candidates that are in every feasible plan
     max_size: int  # no feasible plan is larger
     has_minimums: bool
+    pricing: Prices
+    spacings: Sequence[MinimumSpacing]
+
+    @property
+    def free_size(self) -> int:
+        """A number of usable candidates that keep every maximum, whichever they are."""
 
     def allowed(self, plan: Selection) -> Bools:
         """Return which candidates could join the plan without passing a maximum."""
@@ -232,6 +259,9 @@ class FeasibleSet(Protocol):
 
     def feasible(self, plan: Selection) -> bool:
         """Return whether the plan meets every constraint."""
+
+    def check_many(self, plans: Ints) -> CheckedPlans:
+        """Check (plans, probes) at once. Without its last probe, each must be known to keep the spacing."""
 
     def trimmed(self, plan: Selection, reserve: Selection) -> Selection:
         """Return the part of `reserve` that the plan still needs to meet the minimums."""
@@ -291,7 +321,7 @@ class Problem:
 
     def exact_incumbent(self, plan: Selection) -> Incumbent:
         """Return the record of a plan with its exact value. Nothing in the objective may be random."""
-        return self.incumbent(plan, self.objective.value(plan, Sampling(), 0).estimate)
+        return self.incumbent(plan, self.objective.value(plan, Sampling()).estimate)
 
     def level(self, incumbent: Incumbent) -> float:
         """Return the number that the goal maximizes."""

@@ -41,12 +41,15 @@ def capacity() -> float:
     return min(limit for limit in limits if limit > 0)
 
 
+def fits_in_memory(needed: float) -> bool:
+    """Return whether there is room for so many bytes."""
+    return needed <= _ALWAYS_FITS or needed <= _USABLE_SHARE * capacity()
+
+
 def require_memory(needed: float, what: str, hint: str, span: Span | None) -> None:
     """Refuse work that needs more bytes than there is room for. `what` names the work in the message."""
-    if needed <= _ALWAYS_FITS:
-        return
-    room = _USABLE_SHARE * capacity()
-    if needed > room:
+    if not fits_in_memory(needed):
+        room = _USABLE_SHARE * capacity()
         message = (
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is room for {room / 1e9:,.1f} GB"
         )

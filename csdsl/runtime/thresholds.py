@@ -200,6 +200,10 @@ GREEDY_ALL_RULES_MAX_ENTRIES = 3e6
 # Benchmark: fast scenarios.
 FAST_SEARCH_MAX_ENTRIES = 1.5e6
 
+# A problem is solved by valuing all its plans if that touches at most this many array entries.
+# Benchmark: enumeration.
+ENUMERATION_WORK = 4e8
+
 # Annealing runs if probes times candidates is at most this; it holds several arrays of that size.
 # Benchmark: annealing.
 ANNEALING_MAX_SWAPS = 1_000_000

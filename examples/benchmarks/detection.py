@@ -134,9 +134,7 @@ def quality(instances=300):
         detectors = Detectors(rates, generator.uniform(0.001, 0.1, 8), np.ones(8))
         belief = generator.uniform(0.02, 0.6, 6)
         objective = Detection(detectors, belief, np.arange(8))
-        values = {
-            batch: objective.value(batch, Sampling(), 0).estimate for batch in combinations(range(8), 3)
-        }
+        values = {batch: objective.value(batch, Sampling()).estimate for batch in combinations(range(8), 3)}
         for choose, found in shares.items():
             found.append(
                 values[tuple(sorted(choose(detectors, belief, 3, generator)))] / max(values.values())

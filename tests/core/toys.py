@@ -30,7 +30,7 @@ class SetFunction(Objective):
     def state_at(self, plan, sampling):
         return PlainState(self.function, tuple(plan))
 
-    def value(self, plan, sampling, epsilon):
+    def value(self, plan, sampling):
         value = self.function(plan)
         return ValueInterval(value, value, value)
 

@@ -231,5 +231,5 @@ def _value(cache: BuildCache, starts: Floats, answered: pd.DataFrame) -> float:
     term = build_term(
         ObjectiveContext(BuildCache(workspace, cache), candidates, len(plan), [version]), spec.goal.objective
     )
-    value = term.objective.value(tuple(plan), Sampling(_SCENARIOS, spec.options.seed), 0).estimate
+    value = term.objective.value(tuple(plan), Sampling(_SCENARIOS, spec.options.seed)).estimate
     return term.reported(value)

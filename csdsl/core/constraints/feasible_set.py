@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices, StackedRows
 from csdsl.core.constraints.program import build_program
 from csdsl.core.highs import HighsModel, ProgramSolution
-from csdsl.core.problem import LinearProgram, Selection
+from csdsl.core.problem import CheckedPlans, LinearProgram, Selection
 from csdsl.diagnostics import error
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Bools, Floats, Ints
@@ -102,6 +102,32 @@ class LinearFeasibleSet:
             and (self.unspent(plan) >= 0).all()
             and not any(spacing.crowded(chosen)[chosen].any() for spacing in self.spacings)
         )
+
+    def check_many(self, plans: Ints) -> CheckedPlans:
+        charges = self.pricing.charges_of_many(plans)
+        counts = self.counts.usage_of_many(plans, np.ones(plans.shape))
+        breaks = _count_by_plan(counts, counts.data > self.counts.upper[counts.indices])
+        if len(self.budgets):
+            spent = self.budgets.usage_of_many(plans, charges)
+            breaks += _count_by_plan(spent, spent.data > self.budgets.upper[spent.indices])
+        for spacing in self.spacings:
+            breaks += spacing.too_near(plans[:, :-1], plans[:, -1:]).sum(axis=1)
+        minimums = self.counts.lower[counts.indices]
+        n_met = _count_by_plan(counts, (minimums > 0) & (counts.data >= minimums))
+        return CheckedPlans(
+            breaks == 0, n_met == np.count_nonzero(self.counts.lower > 0), charges.sum(axis=1)
+        )
+
+    @cached_property
+    def free_size(self) -> int:
+        size = min(int(self.usable.sum()), self._smallest_cap, 1 if self.spacings else np.inf)
+        if len(self.budgets):
+            pricing = self.pricing
+            most_pay = np.maximum.reduceat(pricing.steps, pricing.starts) if pricing.has_pay else np.zeros(0)
+            dearest_first = -np.sort(-(pricing.with_pay(most_pay) * self.budgeted)[self.usable])
+            budget = self.budgets.upper.min() * (1 - BUDGET_TOLERANCE / 2)
+            size = min(size, np.count_nonzero(np.cumsum(dearest_first) <= budget))
+        return int(size)
 
     def trimmed(self, plan: Selection, reserve: Selection) -> Selection:
         taken = set(plan)
@@ -211,6 +237,11 @@ class LinearFeasibleSet:
                 most_inside = np.minimum(constraint.upper, constraint.members @ self.usable).sum()
             max_size = min(max_size, int(most_inside + outside.sum()))
         return max_size
+
+
+def _count_by_plan(usage: csr_array, is_counted: Bools) -> Ints:
+    """Return how many of the stored entries in each row of a (plans, rows) matrix are counted."""
+    return np.diff(np.append(0, np.cumsum(is_counted))[usage.indptr])
 
 
 @lru_cache(maxsize=2)  # One step of a search asks several things about the same plan.

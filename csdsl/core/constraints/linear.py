@@ -100,6 +100,14 @@ class StackedRows:
         weights = None if amounts is None else amounts[probes]
         return np.bincount(self.rows_of.indices[entries], weights, len(self.upper)).astype(float)
 
+    def usage_of_many(self, plans: Ints, amounts: Floats) -> csr_array:
+        """Return the (plans, rows) sums of `amounts`, from both as (plans, probes)."""
+        starts = np.arange(len(plans) + 1) * plans.shape[1]
+        by_candidate = csr_array(
+            (amounts.ravel(), plans.ravel(), starts), (len(plans), self.members.shape[1])
+        )
+        return by_candidate @ self.rows_of
+
     def entries(self, rows: Bools) -> tuple[Ints, Ints]:
         """Return the row and the candidate of each entry in these rows."""
         selected = np.flatnonzero(rows)
@@ -193,9 +201,20 @@ class Prices:
         order = np.argsort(groups, kind="stable")
         ranks = np.empty(len(plan), int)  # how many probes of the same group come before each
         ranks[order] = np.arange(len(plan)) - np.searchsorted(groups[order], groups[order])
+        return self._charges_at(plan, ranks)
+
+    def charges_of_many(self, plans: Ints) -> Floats:
+        """Return the `charges` of (plans, probes), which must be short."""
+        if not self.has_pay:
+            return self.probes[plans]
+        groups = self.groups[plans]
+        return self._charges_at(plans, np.tril(groups[:, :, None] == groups[:, None, :], -1).sum(axis=2))
+
+    def _charges_at(self, probes: Ints, ranks: Ints) -> Floats:
+        groups = self.groups[probes]
         is_paid = groups >= 0
         step_indices = np.where(is_paid, self.starts[groups] + ranks, 0)
-        return self.probes[plan] + np.where(is_paid, self.steps[step_indices], 0)
+        return self.probes[probes] + np.where(is_paid, self.steps[step_indices], 0)
 
 
 @dataclass(frozen=True)
@@ -224,6 +243,14 @@ class MinimumSpacing:
         neighbours = self._count_neighbours(self.positions[chosen])
         neighbours[chosen] -= 1  # A sensor does not crowd itself.
         return neighbours[self.sensors] > 0
+
+    def too_near(self, first: Ints, second: Ints) -> Bools:
+        """Return whether these pairs of candidates, which broadcast, break the spacing."""
+        one, other = self.sensors[first], self.sensors[second]
+        if not len(self.positions) or self.distance <= 0:
+            return np.zeros(np.broadcast_shapes(one.shape, other.shape), bool)
+        squared_distances = sum(np.square(axis[one] - axis[other]) for axis in self.positions.T)
+        return (squared_distances <= self._radius**2) & (one != other) & (one >= 0) & (other >= 0)
 
     def near(self, others: Floats) -> Bools:
         """Return which candidates are too near to any of these other positions."""

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.core.objectives.base import ModelObjective
+from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import (
     Effort,
     LinearBound,
@@ -57,8 +58,8 @@ class Composition(ModelObjective):
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:
         return _CompositionState(self, [part.state_at(plan, sampling) for part in self.parts])
 
-    def value(self, plan: Selection, sampling: Sampling, epsilon: float) -> ValueInterval:
-        values = [part.value(plan, sampling, epsilon) for part in self.parts]
+    def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
+        values = [part.value(plan, sampling) for part in self.parts]
         table = np.array([[value.estimate, value.low, value.high] for value in values])
         estimate, low, high = self.combine(table).tolist()
         return ValueInterval(estimate, low, high, max(value.samples for value in values))
@@ -82,6 +83,9 @@ class Composition(ModelObjective):
     def why_inexact(self) -> str | None:
         return next(filter(None, (part.why_inexact() for part in self.parts)), None)
 
+    def mean_step_cost(self, n_probes: int) -> float:
+        return sum(part.mean_step_cost(n_probes) for part in self.parts)
+
     def memory_bytes(self, scenarios: int, probes: int) -> float:
         return sum(part.memory_bytes(scenarios, probes) for part in self.parts)
 
@@ -90,6 +94,17 @@ class Composition(ModelObjective):
         if any(table is None for table in tables):
             return None
         return self.combine(np.array(tables))
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        return sum(part.tree_work(n_root, counts) for part in self.parts)
+
+    def tree_values(self, tree: PlanTree) -> list[Floats] | None:
+        by_part = []
+        for part in self.parts:
+            if (values := part.tree_values(tree)) is None:
+                return None
+            by_part.append(values)
+        return [self.combine(np.array(level)) for level in zip(*by_part, strict=True)]
 
     def completion_bound(self, plan: Selection, rest: Selection, more: int) -> float:
         bounds = [part.completion_bound(plan, rest, more) for part in self.parts]

@@ -16,9 +16,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.core.objectives.base import ModelObjective
+from csdsl.core.objectives.betting import betting_interval
+from csdsl.core.objectives.landings import Landings
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.objectives.utility import Utility, UtilityState
+from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import (
     Effort,
     LinearBound,
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
 
 # The scenarios in one task of a value. It is fixed, so that no result depends on the number of workers.
 _SCENARIOS_PER_BATCH = 256
+_SCORE_ROUNDING = 1e-6  # as a share of the range: a scenario may be scored in single precision
 _BOUND_SCENARIOS = 16  # a bound holds however few are drawn, and more only make it a little tighter
 
 
@@ -78,7 +82,7 @@ class ExpectedUtility(ModelObjective):
             state.add(row)
         return state
 
-    def value(self, plan: Selection, sampling: Sampling, epsilon: float) -> ValueInterval:
+    def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
         rows = [*self.outcomes.installed_rows, *sorted(plan)]
         if self.outcomes.certain[rows].all():
             landed = self._certain_outcomes(rows)
@@ -87,12 +91,12 @@ class ExpectedUtility(ModelObjective):
             )
             exact = self._within_range(value)
             return ValueInterval(exact, exact, exact)
-        mean = self._sample_mean(rows, sampling)
-        margin = epsilon * self.max_value
+        scores = np.clip(self._sampled_values(rows, sampling) / (self.max_value or 1), 0, 1)
+        low, high = betting_interval(scores, sampling.delta)
         return ValueInterval(
-            estimate=self._within_range(mean),
-            low=self._within_range(mean - margin),
-            high=self._within_range(mean + margin),
+            estimate=self.max_value * float(scores.mean()),
+            low=self._within_range(self.max_value * (low - _SCORE_ROUNDING)),
+            high=self._within_range(self.max_value * (high + _SCORE_ROUNDING)),
             samples=sampling.count,
         )
 
@@ -109,6 +113,9 @@ class ExpectedUtility(ModelObjective):
 
     def why_inexact(self) -> str | None:
         return self.utility.why_inexact()
+
+    def mean_step_cost(self, n_probes: int) -> float:
+        return self.step_cost + self.utility.history_cost(n_probes + len(self.outcomes.installed_rows))
 
     def memory_bytes(self, scenarios: int, probes: int) -> float:
         scenarios = scenarios if self.n_sampled_means else 1
@@ -130,6 +137,26 @@ class ExpectedUtility(ModelObjective):
         for axis in axes:
             values = np.tensordot(values, axis.chances, (0, 1))
         return values.reshape((2,) * len(group))
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        return min(self._landings.work(n_root, counts), self._shared_tree_work(n_root, counts))
+
+    def tree_values(self, tree: PlanTree) -> list[Floats]:
+        n_root = len(tree.root)
+        if self._landings.work(n_root, tree.counts) <= self._shared_tree_work(n_root, tree.counts):
+            return self._landings.tree_values(tree)
+        root = self._certain_outcomes([*self.outcomes.installed_rows, *tree.root])
+        landed = np.array([self.outcomes.choices(row)[0][0] for row in tree.candidates], int)
+        return self.utility.tree_values(root, landed, tree)
+
+    @cached_property
+    def _landings(self) -> Landings:
+        return Landings(self.utility, self.outcomes)
+
+    def _shared_tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        if self.n_sampled_means or len(counts) < 2:
+            return np.inf
+        return self.utility.tree_work(n_root + len(self.outcomes.installed_rows), counts)
 
     def completion_bound(self, plan: Selection, rest: Selection, more: int) -> float:
         landed = self._certain_outcomes([*self.outcomes.installed_rows, *plan])
@@ -180,14 +207,14 @@ class ExpectedUtility(ModelObjective):
         answering = index[self.outcomes.n_choices[index] > 0]
         return self.outcomes.chance.indices[self.outcomes.chance.indptr[answering]]
 
-    def _sample_mean(self, rows: list[int], sampling: Sampling) -> float:
+    def _sampled_values(self, rows: list[int], sampling: Sampling) -> Floats:
         landed = np.column_stack([self.outcomes.draw(row, sampling) for row in rows])
         # The fourth number sets a batch's seed apart from those with which the probes' outcomes are drawn.
         batches = [
             (landed[chunk], (sampling.seed, sampling.stream, chunk.start, 1))
             for chunk in chunks(sampling.count, 1, _SCENARIOS_PER_BATCH)
         ]
-        return float(np.concatenate(cluster_map(_batch_values, self.utility, batches, "evaluating")).mean())
+        return np.concatenate(cluster_map(_batch_values, self.utility, batches, "evaluating"))
 
     def _member_axis(self, row: int) -> _Axis:
         """Return the axis of a probe that may be out of the plan, and so gives no reading, or in it."""

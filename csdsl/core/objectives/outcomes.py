@@ -78,8 +78,13 @@ class Outcomes:
     @cached_property
     def certain(self) -> Bools:
         """Which rows land the same way in every scenario."""
-        always_answers = self.chance.sum(axis=1) > 1 - _CHANCE_ROUNDING
-        return (self.n_choices == 0) | ((self.n_choices == 1) & always_answers)
+        return (self.n_choices == 0) | ((self.n_choices == 1) & (self.silence == 0))
+
+    @cached_property
+    def silence(self) -> Floats:
+        """Each row's chance of giving no reading."""
+        left_over = 1 - self.chance.sum(axis=1)
+        return np.where(left_over > _CHANCE_ROUNDING, left_over, 0)
 
     @property
     def has_moving_bundles(self) -> bool:
@@ -97,8 +102,7 @@ class Outcomes:
         entries = slice(*self.chance.indptr[row : row + 2])
         outcomes = self.chance.indices[entries]
         chances = self.chance.data[entries]
-        no_reading = 1 - chances.sum()
-        if no_reading > _CHANCE_ROUNDING:
+        if no_reading := self.silence[row]:
             return np.append(outcomes, -1), np.append(chances, no_reading)
         return outcomes, chances
 

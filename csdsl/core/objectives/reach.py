@@ -64,9 +64,9 @@ class SearchedByReach(ExpectedUtility):
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:
         return _ReachState(self._expected, self.reach, (*self.outcomes.installed_rows, *plan))
 
-    def value(self, plan: Selection, sampling: Sampling, epsilon: float) -> ValueInterval:
+    def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
         if not self.reach.is_exact:
-            return super().value(plan, sampling, epsilon)
+            return super().value(plan, sampling)
         rows = [*self.outcomes.installed_rows, *plan]
         expected = self.reach.expected(self.outcomes.chance[rows]).astype(float)
         exact = self._within_range(_ReachState(expected, self.reach, tuple(range(len(rows)))).value)
@@ -79,6 +79,9 @@ class SearchedByReach(ExpectedUtility):
         return (
             None if self.reach.is_exact else "sensors that give many readings are chosen by what they reach"
         )
+
+    def mean_step_cost(self, n_probes: int) -> float:
+        return self.step_cost
 
     def memory_bytes(self, scenarios: int, probes: int) -> float:
         return 8.0 * self._n_entries + 4.0 * len(self.outcomes) * self.reach.n_targets

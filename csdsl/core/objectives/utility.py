@@ -7,7 +7,7 @@ objective of it.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
+from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import Effort, LinearBound, MaxScoreTerm, Sampling, Screened, SwapTable
 from csdsl.runtime.arrays import Floats, Ints, chunks
 
@@ -89,6 +90,10 @@ class Utility(ABC):
         """The array entries that one step of the search touches in each scenario."""
         return float(self.outcomes.readings.size * self.targets)
 
+    def history_cost(self, n_probes: int) -> float:
+        """Return what earlier probes add to `step_cost`, as a mean on the way to a plan of so many."""
+        return 0.0
+
     def initial_state(self, sampling: Sampling) -> UtilityState:
         """Return the state with no probe, in `sampling.count` scenarios."""
         return DifferenceState(self, sampling.count, {})
@@ -119,6 +124,14 @@ class Utility(ABC):
         They hold for every plan. `at_plan` gives the state at the plan near which they should be tight.
         """
         yield LinearBound(self.max_value, np.zeros(len(self.outcomes)), "range")
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        """Return the array entries that `tree_values` takes, or infinity if it has no quicker way than `values`."""
+        return np.inf
+
+    def tree_values(self, root: Ints, landed: Ints, tree: PlanTree) -> list[Floats]:
+        """Return the utility of every plan, given the outcomes of the root and that of each candidate, or -1."""
+        raise NotImplementedError
 
     def completion_bound(self, landed: Ints, rest: Ints, more: int) -> float:
         """Return an upper bound on the utility of the outcomes `landed` with at most `more` of `rest`."""

@@ -26,6 +26,7 @@ class UpperBound:
 
     level: float
     method: str  # how it was found, as the certificate prints it
+    is_attained: bool = False  # the plan that comes with it is known to have this level
 
 
 def certify(problem: Problem, found: Incumbent, relaxation: Relaxation, effort: Effort) -> UpperBound | None:

@@ -22,16 +22,21 @@ from csdsl.core.problem import (
 )
 from csdsl.core.solvers.certificate import UpperBound, certify
 from csdsl.core.solvers.exact.branch_and_bound import solve_exactly
+from csdsl.core.solvers.exact.enumeration import Enumerated, enumerate_plans
 from csdsl.core.solvers.greedy.search import Search, SearchPasses
 from csdsl.core.solvers.polish.local_search import polish
 from csdsl.core.solvers.polish.rounding import relax_and_round
 from csdsl.core.solvers.random_plans import random_plan
 from csdsl.core.solvers.sample_size import value_sampling
+from csdsl.runtime import thresholds
 
 _STAGES = ("search", "polish", "evaluate", "certify")
-_TARGET_ATTEMPTS = 4  # at a target on sampled values, after the pilot
-# Failed attempt i widens the margin by i times this share of the interval's lower half.
-_MARGIN_GROWTH = 1 / 8
+_TARGET_ATTEMPTS = 5  # at a target on sampled values
+_AIM_GROWTH = 0.5
+# A plan that clears its target is tried again with a lower aim, if that is lower by this share of a mean probe's gain.
+_SPARE_SHARE = 0.1
+_THOROUGH_ENUMERATION = 15  # times the usual work
+_WORK_PER_NODE = 2e5  # the array entries of enumeration that take as long as a node of branch and bound
 _BOUND_TOLERANCE = 1e-7  # a bound may lie below the plan's own level by this share through rounding
 
 
@@ -48,6 +53,11 @@ class SolverConfig:
     polish: bool
     certify: bool | Literal["auto"]
     nodes: int  # the most that the exact solver may search
+
+    @property
+    def may_improve(self) -> bool:
+        """Whether the plan may be other than the one that the search found."""
+        return self.solver == "exact" or (self.polish and self.solver != "random")
 
     @property
     def effort(self) -> Effort:
@@ -90,12 +100,21 @@ def solve(problem: Problem, relaxation: Relaxation, config: SolverConfig) -> Sol
     watch = Stopwatch(dict.fromkeys(_STAGES, 0.0))
     is_value_unsure = problem.objective.n_sampled_means > 0 or problem.objective.is_steered
     if isinstance(problem.goal, Cover) and is_value_unsure and config.solver not in ("random", "exact"):
-        first_plan, value = _reach_sampled_target(problem, problem.goal.target, config, watch)
+        plan, value = _reach_sampled_target(problem, problem.goal.target, config, watch)
     else:
-        first_plan, value = _choose_and_evaluate(problem, config, watch)
+        plan, value = _choose_and_evaluate(problem, config, watch)
 
-    plan, program_bound = _improve_by_program(problem, first_plan, value, config, watch)
-    if plan != first_plan:
+    if enumerated := _enumerate_if_small(problem, plan, config, watch):
+        if config.may_improve and config.passes.rotation is None:
+            with watch("evaluate"):
+                plan, value = _with_best_plan(problem, plan, value, enumerated.plan, config)
+        bound = UpperBound(enumerated.level, "enumeration", is_attained=plan == enumerated.plan)
+        wants_bound = config.certify or config.solver == "exact"
+        return SolverResult(plan, value, bound if wants_bound else None, watch.seconds)
+
+    improved, program_bound = _improve_by_program(problem, plan, value, config, watch)
+    if improved != plan:
+        plan = improved
         value = evaluate(problem.objective, plan, config)
 
     found = problem.incumbent(plan, value.low)
@@ -134,7 +153,7 @@ def evaluate(
     sampling = value_sampling(
         objective, config.epsilon, delta_share * config.delta, config.search.seed, stream
     )
-    return objective.value(plan, sampling, config.epsilon)
+    return objective.value(plan, sampling)
 
 
 def _choose_and_evaluate(
@@ -173,27 +192,65 @@ def _keep_factor(problem: Problem, plan: Selection, config: SolverConfig, factor
 def _reach_sampled_target(
     problem: Problem, target: float, config: SolverConfig, watch: Stopwatch
 ) -> tuple[Selection, ValueInterval]:
-    """Aim ever further above the target, until the low end of the plan's interval clears it.
+    """Return the cheapest plan found whose interval clears the target, or else the last that was tried.
 
-    Attempt 0 is a pilot that only measures the margin needed. Attempt i is judged on scenarios of its own with
-    delta / 2^i, so that all attempts together fail with probability below delta.
+    The search's own value of a plan differs from the low end of its interval, so each attempt corrects the aim by
+    that difference. Attempt i is judged on scenarios of its own with delta / 2^i, so that all attempts together
+    fail with probability below delta.
     """
     objective = problem.objective
-    margin = 0.0
-    for attempt in range(_TARGET_ATTEMPTS + 1):
-        is_pilot = attempt == 0
-        plan = choose(replace(problem, goal=Cover(target + margin)), config, watch).polished
+    aim = target
+    tried: list[tuple[Selection, ValueInterval]] = []
+    for attempt in range(1, _TARGET_ATTEMPTS + 1):
+        plan = choose(replace(problem, goal=Cover(aim)), config, watch).polished
         with watch("evaluate"):
-            stream = Stream.PILOT if is_pilot else Stream.VALUE + attempt
-            value = evaluate(objective, plan, config, stream, delta_share=0.5**attempt)
+            value = evaluate(objective, plan, config, Stream.VALUE + attempt, delta_share=0.5**attempt)
             search_value = Search(problem, config.search, config.passes).state_at(plan).value
-        is_exact = not value.samples and not objective.is_steered
-        if problem.reaches_target(value.low) and (is_exact or not is_pilot):
+        tried.append((plan, value))
+        corrected_aim = target + search_value - value.low
+        if not problem.reaches_target(value.low):
+            if len(tried) > 1 and problem.reaches_target(tried[0][1].low):
+                break
+            # After each miss the aim rises further, in case the search's values are rough.
+            shortfall = target - value.low
+            aim = max(aim, corrected_aim) + _AIM_GROWTH * (attempt - 1) * (
+                value.estimate - value.low + shortfall
+            )
+        elif attempt == 1 and aim - corrected_aim > _SPARE_SHARE * target / max(len(plan), 1):
+            aim = corrected_aim  # The search underrates its plans, so a cheaper one may do.
+        else:
             break
-        # A search that is only steered may also underrate its plan, and the pilot then lowers the aim.
-        margin = max(-np.inf if is_pilot and objective.is_steered else margin, search_value - value.low)
-        margin += attempt * _MARGIN_GROWTH * (value.estimate - value.low)
-    return plan, value
+    sure = [(plan, value) for plan, value in tried if problem.reaches_target(value.low)]
+    return min(sure, key=lambda pair: problem.feasible_set.cost(pair[0]), default=tried[-1])
+
+
+def _enumerate_if_small(
+    problem: Problem, plan: Selection, config: SolverConfig, watch: Stopwatch
+) -> Enumerated | None:
+    """Return the best of all plans, if that is wanted and the effort allows it."""
+    if not config.may_improve and not config.certify:
+        return None
+    max_work = thresholds.ENUMERATION_WORK
+    if config.certify is True:
+        max_work *= _THOROUGH_ENUMERATION
+    if config.solver == "exact":
+        max_work = max(max_work, config.nodes * _WORK_PER_NODE)
+    with watch("polish" if config.may_improve else "certify"):
+        return enumerate_plans(problem, plan, max_work)
+
+
+def _with_best_plan(
+    problem: Problem, plan: Selection, value: ValueInterval, best: Selection, config: SolverConfig
+) -> tuple[Selection, ValueInterval]:
+    """Return the best plan with its value, unless sampling cannot show that it reaches a target and `plan` does."""
+    if best == plan:
+        return plan, value
+    # The attempts at a target have left this much of delta.
+    delta_share = 0.5**_TARGET_ATTEMPTS if isinstance(problem.goal, Cover) else 1
+    best_value = evaluate(problem.objective, best, config, delta_share=delta_share)
+    if problem.reaches_target(value.low) and not problem.reaches_target(best_value.low):
+        return plan, value
+    return best, best_value
 
 
 def _improve_by_program(
@@ -203,7 +260,7 @@ def _improve_by_program(
     if config.solver == "exact":
         with watch("search"):
             return solve_exactly(problem, plan, config.nodes)
-    may_round = config.polish and config.solver != "random" and not problem.objective.n_sampled_means
+    may_round = config.may_improve and not problem.objective.n_sampled_means
     if not may_round and not config.certify:
         return plan, None
     polisher = partial(_polish_afresh, problem, config) if may_round else None

@@ -68,7 +68,7 @@ def spending_curve(compiled: CompiledModel, plan: Selection, seed: int) -> Curve
         steps = []
         for length in _step_lengths(len(probes), detail.n_steps):
             cost = cost_of(probes[:length])
-            value = objective.value(probes[:length], sampling, 0).estimate
+            value = objective.value(probes[:length], sampling).estimate
             net_value = compiled.reported(value - compiled.goal.cost_weight * cost)
             if compiled.term.offset:  # Until the trend can be estimated, the value has no lower limit.
                 net_value = max(net_value, -1)

@@ -39,7 +39,7 @@ def test_values_gains_and_bounds(name):
     (bound,) = objective.bounds((), AT_MOST_TWO, Effort.CHEAP)
     for plan in PLANS:
         value = formula(*parts_at(plan))
-        assert objective.value(plan, Sampling(), 0).estimate == pytest.approx(value)
+        assert objective.value(plan, Sampling()).estimate == pytest.approx(value)
         assert value <= bound.constant + bound.weights[list(plan)].sum() + 1e-12
         gains = [formula(*parts_at({*plan, new})) - value for new in range(4)]
         assert objective.state_at(plan, Sampling()).gains(np.arange(4)) == pytest.approx(gains)
@@ -51,7 +51,7 @@ def test_saturation_caps_each_part_of_a_worst_inside_another_function():
     assert objective.has_worst and not surrogate.has_worst
     for plan in PLANS:
         expected = np.minimum(parts_at(plan), 0.5 * 5.5).mean() ** 0.5
-        assert surrogate.value(plan, Sampling(), 0).estimate == pytest.approx(expected)
+        assert surrogate.value(plan, Sampling()).estimate == pytest.approx(expected)
 
 
 def test_only_a_sum_keeps_the_submodularity_of_a_part_that_may_fall():

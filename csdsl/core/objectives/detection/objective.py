@@ -5,7 +5,7 @@ Near-optimal nonmyopic value of information in graphical models. The search choo
 submodular, so a plan has no guarantee; its value and its certificate are those of the information itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from csdsl.core.objectives.detection.response_model import ResponseModel
 from csdsl.core.objectives.detection.single_detector import BitRange, binary_entropy
 from csdsl.core.objectives.detection.state import N_PARTICLES, DetectionState, ExactDetectionState, Queries
 from csdsl.core.objectives.site_layers import Layer, LayerRequest, LayerSource
+from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import Effort, LinearBound, Relaxation, Sampling, Selection, ValueInterval
 from csdsl.runtime.arrays import Floats, Ints
 
 # The bits by which the ends of an exact value may differ, and the share by which bounds are raised.
 _ROUNDING = 1e-9
+_WORK_PER_RESPONSE = 3e5  # of an exact value, in array entries
 _BYTES_PER_STEP_ENTRY = 80.0  # scoring holds about ten arrays of doubles at once
 
 
@@ -57,7 +59,7 @@ class Detection(ModelObjective):
             state.add(candidate)
         return state
 
-    def value(self, plan: Selection, sampling: Sampling, epsilon: float) -> ValueInterval:
+    def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
         low, high = np.minimum(self._information(plan), self.max_value).tolist()
         if high - low < _ROUNDING:
             low = high
@@ -66,6 +68,22 @@ class Detection(ModelObjective):
 
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
         yield LinearBound(self._information(()).high, self._gain_bounds(), "single detectors")
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        queries = self._queries
+        most_responses = queries.n_responses.max(initial=0)
+        n_responses = len(queries.installed) + most_responses * (n_root + np.arange(len(counts)))
+        return _WORK_PER_RESPONSE * float(n_responses @ np.array(counts))
+
+    def tree_values(self, tree: PlanTree) -> list[Floats] | None:
+        levels: list[Floats] = [np.empty(count) for count in tree.counts]
+        for depth, level in enumerate(levels):
+            for row, plan in enumerate(tree.plans(depth, slice(None)).tolist()):
+                value = self.value(tuple(plan), Sampling())
+                if value.low < value.high:
+                    return None
+                level[row] = value.estimate
+        return levels
 
     def completion_bound(self, plan: Selection, rest: Selection, more: int) -> float:
         largest_gains = np.sort(self._gain_bounds()[list(rest)])[::-1][:more]

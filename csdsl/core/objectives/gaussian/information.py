@@ -17,7 +17,7 @@ Efficient Algorithms and Empirical Studies. Here the readings are noisy, and may
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -122,6 +122,9 @@ class MutualInformation(InformationGain):
 
     def initial_state(self, sampling: Sampling) -> UtilityState:
         return _MutualInformationState(self, super().initial_state(sampling), {}, sampling.count)
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        return np.inf  # The recursion over a tree knows nothing of J(A).
 
     def _bits(self, points: Ints, noise: Floats) -> Floats:
         return super()._bits(points, noise) - self.read_precisions(points, noise).bits()

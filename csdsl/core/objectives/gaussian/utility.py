@@ -13,10 +13,12 @@ from csdsl.core.objectives.gaussian.deviation_map import conditioning_work, devi
 from csdsl.core.objectives.gaussian.observation import ObservationModel
 from csdsl.core.objectives.gaussian.operators import OperatorCache, Precision, horizon, is_sparsified
 from csdsl.core.objectives.gaussian.posterior import Posterior
+from csdsl.core.objectives.gaussian.tree_values import view_values, view_work
 from csdsl.core.objectives.gaussian.views import View
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.objectives.utility import SummedState, Utility, UtilityState
+from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import LinearBound, Sampling
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints
@@ -30,6 +32,8 @@ _SINGLE_PRECISION_NOISE = 1e-3
 _SINGLE_PRECISION_VARIANCES = (1e-6, 1e9)
 # Below this share of a point's variance, the search's floor on noise and its rounding show in the gains.
 _FAINT_NOISE = 1e-6
+# From this share on, the recursion over a tree of plans is as good as exact.
+_RECURSION_NOISE = 1e-4
 # What a bound that rests on the search's gains allows for their rounding, as a share of the largest value.
 _ONLINE_MARGIN = 1e-6
 
@@ -79,6 +83,10 @@ class GaussianUtility(Utility):
             diagonals = n_slots * n_columns * (1 + n_known / _READINGS_PER_PASS)
             cost += diagonals + _PASSES_PER_BLOCK * n_bundles * width**2
         return cost
+
+    def history_cost(self, n_probes: int) -> float:
+        """A step rewrites the inverse of the k readings so far, and the mean of k^2 is a third of the last."""
+        return (n_probes * self.outcomes.mean_readings) ** 2 * min(_FULL_VIEWS, len(self.views)) / 3
 
     @cached_property
     def allows_single_precision(self) -> bool:
@@ -143,6 +151,21 @@ class GaussianUtility(Utility):
         gains = state.gains(np.arange(len(self.outcomes)), averaged=True)[0]
         constant = float(state.values.mean()) + _ONLINE_MARGIN * self.max_value
         return LinearBound(constant, np.maximum(gains, 0), "online")
+
+    def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
+        if self.outcomes.readings.shape[1] > 1 or self._least_noise_share < _RECURSION_NOISE:
+            return np.inf
+        n_targets = [0 if view.demand is None else np.count_nonzero(view.demand) for view in self.views]
+        return sum(view_work(int(count), n_root, counts) for count in n_targets)
+
+    def tree_values(self, root: Ints, landed: Ints, tree: PlanTree) -> list[Floats]:
+        root_value = self.values(root[None])[0]
+        values = [np.full(count, root_value) for count in tree.counts]
+        for view in self.views:
+            added = view_values(view, self.outcomes, self.index, root, landed, tree)
+            for total, part in zip(values, added, strict=True):
+                total += part
+        return values
 
     def why_inexact(self) -> str | None:
         if is_sparsified(self.prior):

@@ -57,6 +57,10 @@ class Search:
             best = self._saturate(best)
         return best
 
+    def first_pass(self) -> Incumbent:
+        """Return the plan of the first pass alone."""
+        return self._run_pass(self._rules()[0])
+
     def state_at(self, plan: Selection) -> ObjectiveState:
         """Return the state at a plan. The first call may use up the state of the last pass."""
         if self._last_pass is None:

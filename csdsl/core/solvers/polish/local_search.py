@@ -13,6 +13,7 @@ from csdsl.core.problem import Selection
 from csdsl.core.solvers.greedy.lazy_queue import LazyQueue
 from csdsl.core.solvers.greedy.rules import ScoringRule, best_ratio, largest_gain, net_of_cost
 from csdsl.core.solvers.greedy.search import Search
+from csdsl.core.solvers.plan_order import in_old_order
 from csdsl.core.solvers.polish.annealing import anneal
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Bools
@@ -199,7 +200,7 @@ class _LocalSearch:
         if not problem.better(confirmed, self._best):
             return False
         self._state = state
-        self._best = replace(confirmed, plan=_in_old_order(self._best.plan, confirmed.plan))
+        self._best = replace(confirmed, plan=in_old_order(self._best.plan, confirmed.plan))
         return True
 
 
@@ -208,12 +209,3 @@ def _in_turn(waiting: list[int], movable: list[int]) -> list[int]:
     is_movable = set(movable)
     still_waiting = [probe for probe in waiting if probe in is_movable]
     return list(dict.fromkeys(still_waiting + movable))
-
-
-def _in_old_order(old: Selection, new: Selection) -> Selection:
-    """Return `new` with newcomers in the places of those who left, so that what matters most still comes first."""
-    in_old = set(old)
-    in_new = set(new)
-    newcomers = (probe for probe in new if probe not in in_old)
-    places = [probe if probe in in_new else next(newcomers, None) for probe in old]
-    return (*(probe for probe in places if probe is not None), *newcomers)

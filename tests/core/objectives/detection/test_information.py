@@ -17,7 +17,7 @@ def objective(detectors, belief, copies=1, **more):
 
 
 def value_of(detection, plan):
-    return detection.value(plan, Sampling(), 0)
+    return detection.value(plan, Sampling())
 
 
 def greedy(detection, count, of):

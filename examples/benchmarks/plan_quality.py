@@ -1,0 +1,73 @@
+"""Races the default plan against simple rivals: python plan_quality.py FIRST_SEED END_SEED.
+
+A rival's lead is the share by which its gain, or its net gain, exceeds the plan's, or by which its cost is lower.
+Restarted swaps get ten times as long as the search and the polish took.
+"""
+
+import sys
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+from random_problems import draw
+from rivals import Rivals
+from threadpoolctl import threadpool_limits
+
+import csdsl
+from csdsl.commands.solve import Task
+from csdsl.core.goals import Cover
+
+PATIENCE = 10
+TOLERATED_LEAD = 0.01
+
+
+def default_plan(drawn):
+    """Return the default plan, the seconds in which it was chosen, and the rivals for its problem."""
+    model = drawn.model()
+    compiled = model._compiled
+    route = compiled.route(model._settings({"certify": False}))
+    result = Task.of(compiled, route).run()
+    rivals = Rivals(compiled, route.config, drawn.tables["spots"], result.plan)
+    return result.plan, result.seconds["search"] + result.seconds["polish"], rivals
+
+
+def lead(problem, rival, own):
+    if problem.level(rival) == -np.inf:
+        return -1.0
+    if isinstance(problem.goal, Cover):
+        # A plan that passed on its own scenarios may fail narrowly on others, so only a clear miss counts.
+        has_missed = own.value < 0.99 * problem.goal.target
+        return 1.0 if has_missed else (own.cost - rival.cost) / (own.cost or 1)
+    return (problem.level(rival) - problem.level(own)) / max(abs(problem.level(own)), 1e-9)
+
+
+def race(seed):
+    """Return each rival's lead, or None if no plan is feasible."""
+    with threadpool_limits(1):
+        try:
+            drawn = draw(seed)
+            plan, seconds, rivals = default_plan(drawn)
+        except csdsl.Infeasible:
+            return None
+        own = rivals.scored(plan)
+        plans = rivals.plans(PATIENCE * seconds)
+        leads = {name: lead(rivals.problem, rivals.scored(other), own) for name, other in plans.items()}
+    leader = max(leads, key=leads.get)
+    print(f"{seed:5} {drawn.label:50} {seconds:5.2f} s  {leads[leader]:+7.2%} {leader}", flush=True)
+    return leads
+
+
+def main(first, end):
+    leads = defaultdict(list)
+    with ProcessPoolExecutor() as workers:
+        for result in filter(None, workers.map(race, range(int(first), int(end)))):
+            for name, share in result.items():
+                leads[name].append(share)
+    print(f"\n{'Rival':18} problems  median lead  largest lead  wins by over {TOLERATED_LEAD:.0%}")
+    for name, shares in leads.items():
+        n_wins = sum(share > TOLERATED_LEAD for share in shares)
+        print(f"{name:18} {len(shares):8} {np.median(shares):+12.2%} {max(shares):+13.2%} {n_wins:8}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -90,7 +90,7 @@ def quick_search(config: SolverConfig) -> SolverConfig:
     """Return a search with few scenarios, no polish and no guarantee. Its plan is only scored, never shown."""
     search = Sampling(min(_MAX_SCENARIOS, config.search.count), config.search.seed, stratified=True)
     passes = replace(config.passes, threshold_budget=None)
-    return replace(config, search=search, passes=passes, factor=None, polish=False)
+    return replace(config, search=search, passes=passes, factor=None, polish=False, certify=False)
 
 
 def _draw_readings(outcomes: Outcomes, plan: Selection, cases: int, seed: int) -> tuple[Ints, Floats]:

@@ -213,9 +213,14 @@ def _certificate(
         bound = value.high if is_only_plan else max(compiled.reported(level), value.low)
         has_ratio = value.low >= 0 or bound == value.low
         ratio = _share_of_gain(baseline.high, value.low, bound) if has_ratio else None
-    if result.upper_bound.is_attained:
-        ratio = 1.0
-    return Certificate(bound=bound, ratio=ratio, method=result.upper_bound.method)
+    proof = result.upper_bound
+    return Certificate(
+        bound=bound,
+        ratio=1.0 if proof.is_attained else ratio,
+        method=proof.method,
+        confidence=1 - proof.delta if proof.delta else None,
+        can_tighten=proof.is_rough,
+    )
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -267,7 +272,8 @@ def _require_target(compiled: CompiledModel, result: SolverResult) -> None:
     if compiled.problem.reaches_target(result.value.low):
         return
     reached = f"the best plan found is sure of {compiled.reported(result.value.low):.6g}"
-    is_proved_impossible = result.upper_bound is not None and result.upper_bound.level == -np.inf
+    proof = result.upper_bound
+    is_proved_impossible = proof is not None and proof.level == -np.inf and not proof.delta
     if is_proved_impossible and not compiled.is_cautious:
         code = "infeasible"
         message = f"no plan within the constraints reaches this target; {reached}"

@@ -167,7 +167,7 @@ class CompiledModel:
         return self.objective.memory_bytes(search.count, self.likely_size) + candidate_bytes
 
     def _require_feasible(self) -> None:
-        if self.feasible_set.completion(()) is not None:
+        if self.feasible_set.reserve is not None:
             return
         conflict = minimal_conflict(self.feasible_set)
         lines = " and ".join(f"`{span.text.splitlines()[0]}` (line {span.line})" for span in conflict)

@@ -8,21 +8,24 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, IntEnum
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.constraints.linear import MinimumSpacing, Prices
+from csdsl.core.constraints.linear import Prices
+from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.core.goals import Goal, Incumbent, Maximize
 from csdsl.core.plan_tree import PlanTree
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 # The candidates of a plan, in the order in which they were chosen.
 Selection = tuple[int, ...]
+
+_WORK_PER_PROBE = 20_000.0  # kernel entries: a guess, on the slow side, at a value of which nothing is known
 
 
 class Stream(IntEnum):
@@ -31,14 +34,22 @@ class Stream(IntEnum):
     SEARCH = 0  # the scenarios on which a plan is chosen
     PROOF = 1  # those on which it is shown to keep its factor
     BASELINE = 2  # random plans
+    SPECTRUM = 3  # the vectors with which a bound samples a spectrum
     VALUE = 100  # the scenarios of the reported value; attempt i at a target uses VALUE + i
 
 
-class Effort(Enum):
-    """How much work a certificate may take: `certify = auto` asks for the first, and `true` for the second."""
+@dataclass(frozen=True)
+class Effort:
+    """What a certificate may spend."""
 
-    CHEAP = "cheap"
-    THOROUGH = "thorough"
+    work: float  # in array entries, of which a core passes over about a thousand million in a second
+    is_thorough: bool = False  # `certify = true`, and not `auto`
+    delta: float = 0.0  # the chance that a bound may be false; at 0, none rests on sampling
+    seed: int = 0
+
+    def shared(self, n_ways: int) -> Effort:
+        """Return the effort for one of so many bounds."""
+        return replace(self, work=self.work / n_ways, delta=self.delta / n_ways)
 
 
 @dataclass(frozen=True)
@@ -68,11 +79,13 @@ class ValueInterval:
 
 @dataclass(frozen=True)
 class LinearBound:
-    """The statement that no plan x has a value above constant + weights @ x."""
+    """The statement that no feasible plan x has a value above constant + weights @ x."""
 
     constant: float
     weights: Floats
     method: str  # how it was found, as the certificate prints it
+    is_sampled: bool = False  # it may be false, with the chance that its `Effort` allowed
+    is_rough: bool = False  # a thorough effort would use a better method
 
 
 @dataclass(frozen=True)
@@ -99,8 +112,14 @@ class SwapTable:
 class Relaxation(Protocol):
     """The feasible set widened to fractional plans, with each entry of x between 0 and 1."""
 
+    size: int  # the number of candidates
+
     def maximize(self, weights: Floats) -> tuple[float, Floats]:
         """Return an upper bound on weights @ x, and an x that comes near it."""
+
+    @property
+    def widest(self) -> Relaxation:
+        """The relaxation from before any call of `within`, which holds every feasible plan."""
 
     def within(self, cost: float) -> Relaxation:
         """Return the relaxation with one more budget, on all probes."""
@@ -134,6 +153,17 @@ class Screened(ABC):
         """Return an upper bound on each of these gains, or None if no cheap one is at hand."""
 
 
+class Softenable(ABC):
+    """A state of an objective that holds a least of several values, which does not rise until all of them do."""
+
+    @abstractmethod
+    def softened(self, softness: float) -> ObjectiveState:
+        """Return this state as one in which values that are about this near to the least count too.
+
+        The two share their plan, so a probe that is added to one is in both. A softness of 0 is the objective itself.
+        """
+
+
 class Objective(ABC):
     """A function of plans to be maximized, between 0 and `max_value` in every scenario.
 
@@ -142,11 +172,16 @@ class Objective(ABC):
 
     max_value: float
     step_cost: float  # the array entries that one greedy step touches in each scenario
+    first_use_cost: float = (
+        0.0  # those that a step takes besides, for a candidate that no step has added before
+    )
+    n_parts: int = 1  # how many states a step updates
     n_sampled_means: int = 0  # how many separately sampled means it is made of; 0 when nothing is random
     monotone: bool = False  # it is known that no probe lowers the value
     additive: bool = True  # it is a plain mean over scenarios, so Hoeffding's inequality covers it whole
     rounding_tolerance: float = 1e-10  # the share of a value that may be rounding error
     is_steered: bool = False  # the search's values are those of a stand-in, and may be well off its own
+    is_rugged: bool = False  # its value is set by one weakest spot, so single swaps soon stall
     has_worst: bool = False  # it, or a part of it, is the least of several objectives
 
     @abstractmethod
@@ -159,7 +194,7 @@ class Objective(ABC):
 
     @abstractmethod
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
-        """Yield bounds that hold for certain on every plan, and are tight near this one."""
+        """Yield bounds that hold on every feasible plan, and are tight near this one."""
 
     def why_inexact(self) -> str | None:
         """Return why the gains of the search are not those of the objective, or None if they are."""
@@ -168,6 +203,10 @@ class Objective(ABC):
     def mean_step_cost(self, n_probes: int) -> float:
         """Return the mean `step_cost` on the way to a plan of so many probes."""
         return self.step_cost
+
+    def value_work(self, n_probes: int, max_targets: int) -> float:
+        """Return the work of one scenario's value, in kernel entries, once thinned to `max_targets`."""
+        return _WORK_PER_PROBE * n_probes
 
     def memory_bytes(self, scenarios: int, probes: int) -> float:
         """Return roughly the bytes that a search for this many probes needs."""
@@ -245,6 +284,14 @@ class FeasibleSet(Protocol):
     def free_size(self) -> int:
         """A number of usable candidates that keep every maximum, whichever they are."""
 
+    @property
+    def reserve(self) -> Selection | None:
+        """The `completion` of the required probes, or None if no plan is feasible."""
+
+    @property
+    def unspaced(self) -> FeasibleSet:
+        """The plans that meet every constraint but the spacings."""
+
     def allowed(self, plan: Selection) -> Bools:
         """Return which candidates could join the plan without passing a maximum."""
 
@@ -256,6 +303,15 @@ class FeasibleSet(Protocol):
 
     def cost(self, plan: Selection) -> float:
         """Return the plan's cost, whether or not a budget counts it."""
+
+    def spendable(self, plan: Selection) -> Floats:
+        """Return, for each candidate, the least that the plan leaves of any budget which counts it."""
+
+    def crowding(self, allowed: Bools) -> Floats:
+        """Return, for each candidate, about 1 plus the number of allowed sensors that its spacing rules out."""
+
+    def blockers(self, plan: Selection, candidate: int) -> Bools:
+        """Return which of the plan's probes are too near to the candidate or, if none is, share a full cap with it."""
 
     def feasible(self, plan: Selection) -> bool:
         """Return whether the plan meets every constraint."""

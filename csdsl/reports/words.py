@@ -27,6 +27,8 @@ _FLOAT_ERROR = 1e-6
 _PERCENT_FLOAT_ERROR = 1e-4
 # A plan whose certified ratio is this close to 1 is the best, to within the solvers' tolerances.
 _OPTIMALITY_GAP = 1e-7
+_LOOSE_RATIO = 0.95
+_TIGHT_RATIO = 0.99  # From this on, a tighter certificate would tell nothing more.
 _LONG_GAP_STEPS = 1.5  # usual steps, beyond which a time without rows is worth a mention
 _SECONDS_PER_UNIT = {"d": 86_400, "h": 3_600, "min": 60}
 
@@ -187,10 +189,40 @@ def certificate(plan: PlanRecord) -> str:
     proof = plan.certificate
     if proof is None:
         return "none"
-    if not plan.from_traces:
-        return _certified(plan, proof)
-    is_best = proof.ratio is not None and proof.ratio >= 1 - _OPTIMALITY_GAP
-    return f"under the model's chances, {'no plan is better' if is_best else _certified(plan, proof)}"
+    if is_best(proof):
+        return (
+            "under the model's chances, no plan is better"
+            if plan.from_traces
+            else f"the best possible plan ({proof.method})"
+        )
+    text = (
+        f"under the model's chances, {_certified(plan, proof)}"
+        if plan.from_traces
+        else _certified(plan, proof)
+    )
+    if proof.confidence:
+        text += f", with {100 * proof.confidence:.10g}% confidence"
+    return " ".join([f"{text}.", *remarks]) if (remarks := _certificate_remarks(proof)) else text
+
+
+def is_best(proof: Certificate) -> bool:
+    """Tell whether a certificate shows for certain that no plan is better."""
+    return proof.ratio is not None and proof.ratio >= 1 - _OPTIMALITY_GAP and not proof.confidence
+
+
+def is_loose(proof: Certificate) -> bool:
+    """Tell whether a certificate leaves so much room that it could be mistaken for a poor plan."""
+    return (proof.ratio or 0) < _LOOSE_RATIO
+
+
+def _certificate_remarks(proof: Certificate) -> list[str]:
+    """Return the sentences that say how a loose certificate is to be read, and how it can be tightened."""
+    remarks = []
+    if is_loose(proof):
+        remarks.append("This is a cautious proof, and no estimate of how good the plan is.")
+    if proof.can_tighten and (proof.ratio or 0) < _TIGHT_RATIO:
+        remarks.append("`--certify` takes longer and may tighten it.")
+    return remarks
 
 
 def _certified(plan: PlanRecord, proof: Certificate) -> str:
@@ -200,13 +232,11 @@ def _certified(plan: PlanRecord, proof: Certificate) -> str:
         "least_cost": "none reaches the target for less than",
     }[plan.aim]
     claim = f"{limit} {bound(plan, proof)} ({proof.method})"
-    if proof.ratio is None:
+    if not proof.ratio:
         return f"of all plans, {claim}"
-    if proof.ratio >= 1 - _OPTIMALITY_GAP:
-        return f"the best possible plan ({proof.method})"
     if _is_ratio_of_gain(plan, proof):
         return f"at least {percent(proof.ratio)} of the best possible gain: {claim}"
-    if plan.aim == "maximize" or not proof.ratio:
+    if plan.aim == "maximize":
         return f"at least {percent(proof.ratio)} of the best possible plan: {claim}"
     excess_percent = math.ceil(1000 * (1 / proof.ratio - 1)) / 10
     return f"at most {excess_percent:g}% above the best possible plan: {claim}"

@@ -1,10 +1,12 @@
 """What can be claimed about a plan: its value, the objective's verdict, a guarantee and a certificate."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from csdsl.results.record import Record
+
+_OPTIONAL_FIELDS = ("confidence", "can_tighten")  # of a certificate
 
 
 class ProbeName(Record):
@@ -97,7 +99,19 @@ class Certificate(Record):
     ratio: float | None
     """The share of the best possible gain over `baseline` that the plan is sure of; None for a negative value.
 
-    Where the goal is the least cost, it is `bound` over the plan's cost.
+    Where the goal is the least cost, it is `bound` over the plan's cost. It is 1 if enumeration shows that no plan
+    is better.
     """
     method: str
     """How the bound was found."""
+    confidence: float | None = None
+    """The chance that `bound` holds, if it rests on sampling; None if it is certain."""
+    can_tighten: bool = False
+    """Whether `certify = true` would use a better method."""
+
+    @model_serializer(mode="wrap")
+    def _omit_defaults(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Write a stored plan that lacks the last two fields just as it was read."""
+        return {
+            name: value for name, value in serialize(self).items() if value or name not in _OPTIONAL_FIELDS
+        }

@@ -79,6 +79,8 @@ THREADED_TILE_PRODUCTS = 10_000_000
 # Up to this many vectors are multiplied by a tile one by one, which spares packing it for a matrix product.
 # Benchmark: separate tile vectors.
 SEPARATE_TILE_VECTORS = 4
+# If at most this share of the sites has demand, only their rows are stored. Benchmark: few targets.
+FEW_TARGETS_SHARE = 0.3
 
 # --- Sums of cached rows ---
 
@@ -113,26 +115,22 @@ ALL_GAINS_SHARE = 0.25
 # Benchmark: all columns.
 ALL_COLUMNS_SHARE = 0.5
 
+# The parts of a `worst` share one posterior if their targets' rows of the covariance have at most this many entries.
+# Benchmark: joint districts.
+JOINT_DISTRICT_ENTRIES = 4e7
+
 # From this many readings on, a value may be computed by a Kalman filter. Benchmark: filtered value.
 FILTERED_READINGS = 60
 # Moving sensors that read all day are searched by their reach if an exact step would touch more than this many
 # entries in each scenario. Benchmark: search by reach.
 REACH_STEP_COST = 2e5
 
-# --- The bounds on variance reduction under `certify = auto`. The work of several views is added as cubes ---
+# --- Certificates. Work is in array entries, of which a core passes over about a thousand million in a second ---
 
-# The most points for the relaxation. Benchmark: cheap relaxation.
-CHEAP_RELAXATION_POINTS = 1_300
-# Below this many points, it climbs as long as under `certify = true`. Benchmark: cheap long climb.
-CHEAP_LONG_CLIMB_POINTS = 100
-# Below this many points, the spectrum of what all probes could explain is computed. Benchmark: cheap attainable.
-CHEAP_ATTAINABLE_POINTS = 600
-# The most points whose eigenvalues are computed. Benchmark: cheap eigenvalues.
-CHEAP_EIGENVALUE_POINTS = 2_100
-# The most readings, over all outcomes and views, that are listed for a bound. Benchmark: cheap readings.
-CHEAP_BOUND_READINGS = 3e6
-# The most kernel entries that are summed in place of eigenvalues. Benchmark: cheap norm.
-CHEAP_NORM_ENTRIES = 3e7
+# What a certificate may take beside the work of the rest of the solve. Benchmark: least bound work.
+LEAST_BOUND_WORK = 2e8
+# What it may take under `certify = true`. Benchmark: thorough bound work.
+THOROUGH_BOUND_WORK = 1.2e11
 
 # --- Expectations, figures and facility location ---
 
@@ -154,6 +152,8 @@ COLUMN_READ_COST = 3
 # Asked for more than this share of the rows, it reads them all, so that later steps can update their gains.
 # Benchmark: changed targets.
 ALL_SCORE_ROWS_SHARE = 0.5
+# Asked for more than this share of the rows, coverage takes one sparse product for all. Benchmark: all coverage rows.
+ALL_COVERAGE_ROWS_SHARE = 0.05
 
 # With `certify = auto`, facility location gives no bound of its own on more scores than this.
 # Benchmark: score bounds.
@@ -204,6 +204,10 @@ FAST_SEARCH_MAX_ENTRIES = 1.5e6
 # Benchmark: enumeration.
 ENUMERATION_WORK = 4e8
 
+# Under fees, a pass tries further owners' bundles until the trials have touched this many array entries.
+# Benchmark: bundle trials.
+BUNDLE_TRIAL_ENTRIES = 2e7
+
 # Annealing runs if probes times candidates is at most this; it holds several arrays of that size.
 # Benchmark: annealing.
 ANNEALING_MAX_SWAPS = 1_000_000
@@ -219,9 +223,17 @@ POLISH_SMALL_ENTRIES = 3e6
 # Benchmark: medium polish.
 POLISH_MEDIUM_ENTRIES = 2e7
 
+# Where swaps often stall, a walk takes at most the steps that touch this many array entries. Benchmark: long walk.
+LONG_WALK_ENTRIES = 1.5e8
+# For a net value or minimum counts alone, it takes fewer. Benchmark: short walk.
+SHORT_WALK_ENTRIES = 3e7
+
 # The linear relaxation is solved unasked, and rounded, if one greedy step touches fewer array entries than this.
 # Benchmarks: rounding, rounding too large.
 ROUNDING_MAX_STEP_COST = 15_000
+
+# With a spacing or with fees, it is rounded only up to this many candidates. Benchmark: rounding with fees.
+ROUNDING_HARD_MAX_CANDIDATES = 150
 
 # Rounding widens its core only if that holds at most this many candidates.
 # Benchmarks: widening, widening a large core.

@@ -31,14 +31,16 @@ def default_plan(drawn):
     return result.plan, result.seconds["search"] + result.seconds["polish"], rivals
 
 
-def lead(problem, rival, own):
+def lead(compiled, rival, own):
+    """Return the share by which the rival's reported figure is better: its cost, or else its value net of cost."""
+    problem = compiled.problem
     if problem.level(rival) == -np.inf:
         return -1.0
     if isinstance(problem.goal, Cover):
         # A plan that passed on its own scenarios may fail narrowly on others, so only a clear miss counts.
         has_missed = own.value < 0.99 * problem.goal.target
         return 1.0 if has_missed else (own.cost - rival.cost) / (own.cost or 1)
-    return (problem.level(rival) - problem.level(own)) / max(abs(problem.level(own)), 1e-9)
+    return (problem.level(rival) - problem.level(own)) / max(abs(compiled.reported(problem.level(own))), 1e-9)
 
 
 def race(seed):
@@ -51,7 +53,7 @@ def race(seed):
             return None
         own = rivals.scored(plan)
         plans = rivals.plans(PATIENCE * seconds)
-        leads = {name: lead(rivals.problem, rivals.scored(other), own) for name, other in plans.items()}
+        leads = {name: lead(rivals.compiled, rivals.scored(other), own) for name, other in plans.items()}
     leader = max(leads, key=leads.get)
     print(f"{seed:5} {drawn.label:50} {seconds:5.2f} s  {leads[leader]:+7.2%} {leader}", flush=True)
     return leads

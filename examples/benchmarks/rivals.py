@@ -23,6 +23,7 @@ N_PREFIXES = 8  # of a plan, which are tried for a net value
 class Rivals:
     def __init__(self, compiled, config, sites, known):
         """`known` is a good plan. With cost in the goal, rivals may take twice its probes."""
+        self.compiled = compiled
         self.problem = compiled.problem
         self.config = config
         self.feasible_set = compiled.feasible_set

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
-from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices
+from csdsl.core.constraints.linear import LinearConstraint, Prices
+from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.core.goals import Cover, Maximize
 from csdsl.core.problem import MaxScoreTerm, Objective, Problem, SwapTable, ValueInterval
 from csdsl.diagnostics import Span

@@ -16,7 +16,8 @@ from csdsl.compiler.constraints.totals import build_total
 from csdsl.compiler.sensors.candidates import Candidates, PoolCandidates, candidate_costs
 from csdsl.compiler.sensors.closed import sensors_at_closed_sites
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
-from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices
+from csdsl.core.constraints.linear import LinearConstraint, Prices
+from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.diagnostics import error
 from csdsl.language.ir import ConstraintStatement, Forbid, Require, Spacing, Spec, Total
 from csdsl.runtime.arrays import Bools, Floats

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices, StackedRows
+from csdsl.core.constraints.linear import LinearConstraint, Prices, StackedRows
 from csdsl.core.constraints.program import build_program
+from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.core.highs import HighsModel, ProgramSolution
 from csdsl.core.problem import CheckedPlans, LinearProgram, Selection
 from csdsl.diagnostics import error
@@ -60,6 +61,10 @@ class LinearFeasibleSet:
         """Return a new feasible set with one more constraint."""
         return LinearFeasibleSet([*self.constraints, constraint], self.pricing, self.spacings)
 
+    @cached_property
+    def unspaced(self) -> LinearFeasibleSet:
+        return LinearFeasibleSet(self.constraints, self.pricing) if self.spacings else self
+
     def allowed(self, plan: Selection) -> Bools:
         chosen = _as_array(plan)
         allowed = self.usable.copy()
@@ -92,6 +97,26 @@ class LinearFeasibleSet:
         """Return what the plan leaves of each budget."""
         chosen = _as_array(plan)
         return self.budgets.upper - self.budgets.usage(chosen, self.pricing.charges(chosen))
+
+    def spendable(self, plan: Selection) -> Floats:
+        rows, candidates = self.budgets.entries(np.ones(len(self.budgets), bool))
+        least = np.full(self.size, np.inf)
+        np.minimum.at(least, candidates, self.unspent(plan)[rows])
+        return least
+
+    def crowding(self, allowed: Bools) -> Floats:
+        return sum((spacing.crowding(allowed) for spacing in self.spacings), np.ones(self.size))
+
+    def blockers(self, plan: Selection, candidate: int) -> Bools:
+        chosen = _as_array(plan)
+        blocks = np.zeros(len(plan), bool)
+        for spacing in self.spacings:
+            blocks |= spacing.too_near(chosen, np.array([candidate]))
+        if not blocks.any():
+            is_full = self.counts.usage(chosen) >= self.counts.upper
+            is_shared = is_full & (self.counts.usage(np.array([candidate])) > 0)
+            blocks = np.isin(chosen, self.counts.candidates_in(is_shared))
+        return blocks
 
     def feasible(self, plan: Selection) -> bool:
         chosen = _as_array(plan)
@@ -145,15 +170,28 @@ class LinearFeasibleSet:
         return tuple(needed)
 
     def quick_completion(self, plan: Selection) -> Selection | None:
-        """Complete the plan greedily, each time by the cheapest of the candidates that help most minimums."""
+        """Complete the plan by the cheapest candidates or, if a spacing then leaves no room, the least crowded."""
+        completion = self._greedy_completion(plan, lambda completed, allowed: self.prices(completed))
+        if completion is None and self.spacings:
+            return self._greedy_completion(plan, lambda completed, allowed: self.crowding(allowed))
+        return completion
+
+    def _greedy_completion(
+        self, plan: Selection, keys: Callable[[Selection, Bools], Floats]
+    ) -> Selection | None:
+        """Complete the plan, each time by the least key among the candidates that help most minimums."""
         completed = plan
         while self.has_minimums:
-            helped = np.where(self.allowed(completed), self._minimums_helped(completed), 0)
+            allowed = self.allowed(completed)
+            helped = np.where(allowed, self._minimums_helped(completed), 0)
             if not helped.any():
                 break
-            prices = np.where(helped == helped.max(), self.prices(completed), np.inf)
-            completed += (int(np.argmin(prices)),)
+            completed += (int(np.argmin(np.where(helped == helped.max(), keys(completed, allowed), np.inf))),)
         return completed[len(plan) :] if self.feasible(completed) else None
+
+    @cached_property
+    def reserve(self) -> Selection | None:
+        return self.completion(self.required)
 
     def completion(
         self, plan: Selection, weights: Floats | None = None, reserve: Selection = ()

@@ -1,4 +1,4 @@
-"""What a feasible set is made of: linear constraints, prices and spacing.
+"""What a feasible set is made of: linear constraints and prices.
 
 Each constraint remembers the line of the spec that it came from, so that a conflict can be named.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -16,14 +16,10 @@ from scipy.sparse import csr_array, vstack
 from csdsl.diagnostics import Span
 from csdsl.runtime.arrays import Bools, Floats, Ints, row_entries
 
-if TYPE_CHECKING:
-    from scipy.spatial import KDTree
-
 ConstraintKind = Literal["count", "window", "require", "budget"]
 
 _CONVEXITY_TOLERANCE = 1e-12  # a step of pay may fall by this share through rounding alone
 _FLATNESS_TOLERANCE = 1e-9  # a step is the difference of two totals, which may be millions of times as large
-_SPACING_TOLERANCE = 1e-9  # sensors that are short of the distance by this share are far enough apart
 
 
 def membership(groups: Ints, rows: int | None = None) -> csr_array:
@@ -153,11 +149,16 @@ class Prices:
         return len(self.steps) > 0
 
     @cached_property
-    def convex(self) -> bool:
-        """Whether no group's steps ever fall."""
+    def has_falling_pay(self) -> Bools:
+        """For each candidate, whether its group's steps ever fall."""
         falls = np.diff(self.steps) < -_CONVEXITY_TOLERANCE * np.abs(self.steps[1:])
         same_group = np.diff(self.step_groups) == 0
-        return not (falls & same_group).any()
+        return np.isin(self.groups, self.step_groups[1:][falls & same_group])
+
+    @property
+    def convex(self) -> bool:
+        """Whether no group's steps ever fall."""
+        return not self.has_falling_pay.any()
 
     @property
     def is_flat(self) -> Bools:
@@ -189,9 +190,20 @@ class Prices:
         """Return what each candidate would add to the plan's cost."""
         if not self.has_pay:
             return self.probes
-        # Bin 0 is for group -1.
-        taken = np.bincount(self.groups[plan] + 1, minlength=len(self.sizes) + 1)[1:]
-        return self.with_pay(self.steps[self.starts + np.minimum(taken, self.sizes - 1)])
+        return self.with_pay(self.steps[self.starts + np.minimum(self.taken(plan), self.sizes - 1)])
+
+    def taken(self, plan: Ints) -> Ints:
+        """Return how many of the plan's probes each group has."""
+        return np.bincount(self.groups[plan] + 1, minlength=len(self.sizes) + 1)[1:]  # Bin 0 is for group -1.
+
+    def least_mean_pay(self, plan: Ints, most: int) -> Floats:
+        """Return each group's least pay per probe, over every number of further probes up to `most`."""
+        firsts = (self.starts + np.minimum(self.taken(plan), self.sizes - 1))[self.step_groups]
+        n_further = np.arange(len(self.steps)) - firsts + 1
+        totals = np.cumsum(self.steps)
+        means = (totals - (totals - self.steps)[firsts]) / np.maximum(n_further, 1)
+        is_counted = (n_further > 0) & (n_further <= max(most, 1))
+        return np.maximum(np.minimum.reduceat(np.where(is_counted, means, np.inf), self.starts), 0)
 
     def charges(self, plan: Ints) -> Floats:
         """Return what each probe of the plan adds to the cost of those before it."""
@@ -215,57 +227,3 @@ class Prices:
         is_paid = groups >= 0
         step_indices = np.where(is_paid, self.starts[groups] + ranks, 0)
         return self.probes[probes] + np.where(is_paid, self.steps[step_indices], 0)
-
-
-@dataclass(frozen=True)
-class MinimumSpacing:
-    """The constraint that different chosen sensors lie at least `distance` apart."""
-
-    sensors: Ints  # (candidates,), each one's row of `positions`, or -1 if it is exempt
-    positions: Floats  # (sensors, dimensions), in the unit of `distance`
-    distance: float
-    source: Span
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        from scipy.spatial import KDTree
-
-        return KDTree(self.positions)
-
-    @property
-    def _radius(self) -> float:
-        return self.distance * (1 - _SPACING_TOLERANCE)
-
-    def crowded(self, plan: Ints) -> Bools:
-        """Return which candidates are too near to another sensor of the plan."""
-        chosen = np.unique(self.sensors[plan])
-        chosen = chosen[chosen >= 0]
-        neighbours = self._count_neighbours(self.positions[chosen])
-        neighbours[chosen] -= 1  # A sensor does not crowd itself.
-        return neighbours[self.sensors] > 0
-
-    def too_near(self, first: Ints, second: Ints) -> Bools:
-        """Return whether these pairs of candidates, which broadcast, break the spacing."""
-        one, other = self.sensors[first], self.sensors[second]
-        if not len(self.positions) or self.distance <= 0:
-            return np.zeros(np.broadcast_shapes(one.shape, other.shape), bool)
-        squared_distances = sum(np.square(axis[one] - axis[other]) for axis in self.positions.T)
-        return (squared_distances <= self._radius**2) & (one != other) & (one >= 0) & (other >= 0)
-
-    def near(self, others: Floats) -> Bools:
-        """Return which candidates are too near to any of these other positions."""
-        return self._count_neighbours(others)[self.sensors] > 0
-
-    def pairs(self) -> Ints:
-        """Return the pairs of sensors that are too near to each other, with shape (pairs, 2)."""
-        if self.distance <= 0:
-            return np.zeros((0, 2), int)
-        return self._tree.query_pairs(self._radius, output_type="ndarray")
-
-    def _count_neighbours(self, others: Floats) -> Ints:
-        """Return how many of these positions are too near to each sensor, and a last 0 for sensor -1."""
-        length = len(self.positions) + 1
-        if not len(others) or self.distance <= 0:
-            return np.zeros(length, int)
-        sensors = np.concatenate(self._tree.query_ball_point(others, self._radius))
-        return np.bincount(sensors.astype(int), minlength=length)

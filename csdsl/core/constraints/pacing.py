@@ -15,7 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
-from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices, StackedRows
+from csdsl.core.constraints.linear import LinearConstraint, Prices, StackedRows
+from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.core.problem import Selection
 from csdsl.diagnostics import Span
 from csdsl.runtime.arrays import Bools, Floats, Ints

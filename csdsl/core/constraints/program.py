@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack, vstack
 
-from csdsl.core.constraints.linear import MinimumSpacing, Prices, StackedRows, membership
+from csdsl.core.constraints.linear import Prices, StackedRows, membership
+from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.core.problem import LinearProgram
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
@@ -72,6 +73,10 @@ def _pay_rows(prices: Prices, width: int) -> Iterator[_RowBlock]:
         # z_j <= z_(j-1), or the cheap later steps would be taken before the dear first ones.
         later_steps = len(prices.probes) + 1 + np.flatnonzero(np.diff(prices.step_groups) == 0)
         yield _RowBlock(_pair_rows(later_steps, later_steps - 1, -1, width), -np.inf, 0)
+        # x <= z_1, or a fraction of a plan could take an owner's best probes for a sliver of their fee.
+        candidates = np.flatnonzero(prices.has_falling_pay)
+        first_steps = len(prices.probes) + prices.starts[prices.groups[candidates]]
+        yield _RowBlock(_pair_rows(candidates, first_steps, -1, width), -np.inf, 0)
 
 
 def _spacing_rows(spacings: Sequence[MinimumSpacing], first_variable: int, width: int) -> Iterator[_RowBlock]:

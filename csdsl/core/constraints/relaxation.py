@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
 from csdsl.core.constraints.linear import LinearConstraint
@@ -26,8 +27,10 @@ _TINY = 1e-300  # stands in for any other divisor of 0
 class LinearRelaxation:
     """A `Relaxation` of a `LinearFeasibleSet`."""
 
-    def __init__(self, feasible_set: LinearFeasibleSet) -> None:
+    def __init__(self, feasible_set: LinearFeasibleSet, wider: LinearRelaxation | None = None) -> None:
         self.feasible_set = feasible_set
+        self.size = feasible_set.size
+        self._wider = wider
         counts = feasible_set.counts
         self._is_binding = (counts.upper > 0) & (counts.upper < counts.members @ feasible_set.usable)
         n_caps = self._is_binding.sum()
@@ -43,10 +46,21 @@ class LinearRelaxation:
     def _highs(self) -> HighsModel:
         return HighsModel(self.feasible_set.program(integral=False))
 
+    @cached_property
+    def _caps(self) -> tuple[csr_array, csr_array]:
+        """The binding caps as (caps, candidates), and their transpose."""
+        caps = self.feasible_set.counts.members[self._is_binding]
+        return caps, caps.T.tocsr()
+
+    @property
+    def widest(self) -> LinearRelaxation:
+        """The relaxation from before any call of `within`."""
+        return self._wider.widest if self._wider else self
+
     def within(self, cost: float) -> LinearRelaxation:
         """Return the relaxation with one more budget, on all probes."""
         budget = LinearConstraint.on_all("budget", self.feasible_set.size, cost)
-        return LinearRelaxation(self.feasible_set.with_constraint(budget))
+        return LinearRelaxation(self.feasible_set.with_constraint(budget), self)
 
     def maximize(self, weights: Floats) -> tuple[float, Floats]:
         """Return an upper bound on weights @ x, and an x that comes near it."""
@@ -85,7 +99,7 @@ class LinearRelaxation:
         """
         feasible_set = self.feasible_set
         masses = feasible_set.usable * (masses / (masses.sum() or 1) + _LEAST_MASS)
-        caps = feasible_set.counts.members[self._is_binding]
+        caps, caps_of = self._caps
         cap_limits = feasible_set.counts.upper[self._is_binding]
         budgets = feasible_set.budgets.members
         budget_limits = np.maximum(feasible_set.budgets.upper, _TINY)
@@ -93,8 +107,10 @@ class LinearRelaxation:
         rounds = _KNAPSACK_ROUNDS if self._is_knapsack else _GENERAL_ROUNDS
 
         for _ in range(rounds):
-            cap_charges = (self._cap_duals / cap_limits) @ caps
-            budget_charges = ((self._budget_duals / budget_limits) @ budgets) * marginal_prices
+            cap_charges = caps_of @ (self._cap_duals / cap_limits)
+            budget_charges = (
+                feasible_set.budgets.rows_of @ (self._budget_duals / budget_limits)
+            ) * marginal_prices
             x = masses / np.maximum(cap_charges + budget_charges, np.maximum(masses, _TINY))
             x[list(feasible_set.required)] = 1
             if feasible_set.pricing.has_pay:

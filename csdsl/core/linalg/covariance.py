@@ -16,6 +16,7 @@ from csdsl.runtime.chunking import map_chunks
 
 # The most entries of K that a product computes at a time.
 _PRODUCT_ENTRIES = 1 << 22
+BLOCK_ROWS = 128  # of a block of near points
 # The largest ratio of a point's variance to its variance given all others at which K^-1 is trusted.
 _MAX_INFLATION = 1e9
 
@@ -132,6 +133,18 @@ class Covariance(ABC):
         D is diag(demand). The bounds are in falling order, and the last one holds for all that are left out.
         """
         return None
+
+    def split_nugget(self) -> tuple[Covariance, Floats]:
+        """Return a covariance and a diagonal, none of it negative, whose sum is K."""
+        return self, np.zeros(self.size)
+
+    def near_blocks(self, points: Ints, negligible: float) -> list[tuple[Ints, Ints]]:
+        """Return blocks of K[points, points] outside which no entry is above `negligible`.
+
+        Each is (rows, columns), as positions in `points`, and each row is in one block.
+        """
+        everywhere = np.arange(len(points))
+        return [(everywhere[chunk], everywhere) for chunk in chunks(len(points), 1, BLOCK_ROWS)]
 
     def squared_norm_bound(self, demand: Floats, max_entries: float) -> float | None:
         """Return an upper bound on sum d_i d_j K_ij^2, the sum of the squared eigenvalues of D^1/2 K D^1/2.

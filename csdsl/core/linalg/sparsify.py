@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.runtime import thresholds
-from csdsl.runtime.arrays import Floats, Ints, chunks
+from csdsl.runtime.arrays import Bools, Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
 # A covariance as a function of distance. It never rises, is never negative, keeps its argument's dtype, and
@@ -26,6 +26,9 @@ _SAMPLED_SITES = 200  # about this many sites have their neighbours counted
 _FINEST_CELLS = 32  # so many of the finest cells span the distance at which the correlation is a half
 _MIN_CELL_GROWTH = 1.3  # the least factor by which a cell's side grows from one try to the next
 _MIN_MASS = 1e-9  # as a share of the mean demand; it gives a cell without demand a centre
+# A site with this many times the mean demand is heavy. The heaviest may take up this share of the cells.
+_HEAVY_FACTOR = 2
+_HEAVY_CELLS_SHARE = 0.25
 _CHUNK_SITES = 512  # sites whose neighbours are listed at a time
 
 
@@ -44,28 +47,56 @@ def mean_neighbours(positions: Floats, profile: DistanceProfile) -> float:
     return float(_kd_tree(positions).query_ball_point(sample, radius, return_length=True).mean())
 
 
+def neighbourhoods(positions: Floats, radius: float, max_size: int) -> list[tuple[Ints, Ints]]:
+    """Split the sites into compact groups. Return each with the sites within `radius` of its bounding box."""
+    groups: list[tuple[Ints, Ints]] = []
+    unsplit = [(np.arange(len(positions)),) * 2]
+    while unsplit:
+        members, near = unsplit.pop()
+        low, high = positions[members].min(axis=0), positions[members].max(axis=0)
+        outside = positions[near] - np.clip(positions[near], low, high)
+        near = near[np.einsum("ij,ij->i", outside, outside) <= radius**2]
+        if len(members) <= max_size:
+            groups.append((members, near))
+        else:
+            in_order = members[np.argsort(positions[members, (high - low).argmax()], kind="stable")]
+            unsplit += [(half, near) for half in np.array_split(in_order, 2)]
+    return groups
+
+
 @dataclass(frozen=True)
 class Coarsening:
-    """A grid of square cells, in each of which one real site stands for all."""
+    """A grid of square cells, in each of which one real site stands for all. A heavy site is a cell of its own."""
 
     representatives: Ints  # (cells,): the site nearest to each cell's centre of demand
     cells: Ints  # (sites,): each site's cell
     demand: Floats | None  # (cells,): the total in each cell
     correlations: Floats  # (sites,): of each site with its cell's representative
 
+    @property
+    def is_merged(self) -> Bools:
+        """Which cells hold several sites."""
+        return np.bincount(self.cells) > 1
+
 
 def coarsen(positions: Floats, profile: DistanceProfile, demand: Floats | None) -> Coarsening:
     """Return the finest grid that leaves few cells, or few neighbours for each cell."""
     masses = np.ones(len(positions)) if demand is None else demand + _MIN_MASS * demand.mean()
+    heavy = np.argsort(-masses, kind="stable")[
+        : int(_HEAVY_CELLS_SHARE * min(thresholds.COARSE_CELLS, len(masses)))
+    ]
+    heavy = heavy[masses[heavy] > _HEAVY_FACTOR * masses.mean()]
     side = correlation_range(positions, profile, 0.5) / _FINEST_CELLS
     while True:
         cells = _grid_cells(positions, side)
+        cells[heavy] = cells.max() + 1 + np.arange(len(heavy))
+        _, cells = np.unique(cells, return_inverse=True)
         representatives = _nearest_to_centres(positions, cells, masses)
         excess = min(
             len(representatives) / thresholds.COARSE_CELLS,
             mean_neighbours(positions[representatives], profile) / thresholds.COARSE_NEIGHBOURS,
         )
-        if excess <= 1:
+        if excess <= 1 or len(representatives) <= len(heavy) + 1:
             break
         # On a plane, both counts fall with the square of the side.
         side *= max(_MIN_CELL_GROWTH, np.sqrt(excess))

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from csdsl.core.linalg.covariance import Covariance
-from csdsl.core.linalg.sparsify import CUTOFF_CORRELATION, DistanceProfile, TruncatedKernel, mean_neighbours
+from csdsl.core.linalg.covariance import BLOCK_ROWS, Covariance
+from csdsl.core.linalg.sparsify import (
+    CUTOFF_CORRELATION,
+    DistanceProfile,
+    TruncatedKernel,
+    correlation_range,
+    mean_neighbours,
+    neighbourhoods,
+)
 from csdsl.runtime.arrays import Floats, Ints
 
 
@@ -46,6 +53,14 @@ class Stationary(Covariance):
     def truncated(self) -> TruncatedKernel:
         """Return the sparse matrix that takes distant points as independent."""
         return TruncatedKernel(self.positions, self.profile, self.nugget)
+
+    def split_nugget(self) -> tuple[Covariance, Floats]:
+        return Stationary(self.positions, self.profile, np.zeros(self.size)), self.nugget
+
+    def near_blocks(self, points: Ints, negligible: float) -> list[tuple[Ints, Ints]]:
+        positions = self.positions[points]
+        radius = correlation_range(positions, self.profile, negligible / self.profile(np.zeros(1))[0])
+        return neighbourhoods(positions, radius, BLOCK_ROWS)
 
     def squared_norm_bound(self, demand: Floats, max_entries: float) -> float | None:
         """Sum d_i d_j K_ij^2 over the close pairs, and charge every pair the most that a distant one can have."""

@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.problem import Objective, Selection
+from csdsl.runtime.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
     from csdsl.core.linalg.covariance import Covariance
 
-_WORK_PER_PROBE = 20_000.0  # kernel entries: a guess, on the slow side, at a value of which nothing is known
+
+class PartsState(Protocol):
+    """Several objectives at one plan. The first axis of each array runs over them."""
+
+    @property
+    def values(self) -> Floats:
+        """The value of each."""
+
+    def gains(self, candidates: Ints) -> Floats:
+        """Return what each candidate would add to each."""
+
+    def add(self, candidate: int) -> None:
+        """Add a candidate to the plan, in place."""
+
+    def without(self, candidate: int) -> PartsState:
+        """Return a new state for the plan without this candidate. This state stays as it is."""
+
+
+class JointSearch(NamedTuple):
+    """A way to search several objectives together, for less than each would take alone."""
+
+    initial_state: Callable[[], PartsState]
+    step_cost: float
 
 
 class ModelObjective(Objective):
@@ -51,9 +75,13 @@ class ModelObjective(Objective):
         """Return a quicker estimate, for plans like `plan`, on a sample of the targets; or else itself."""
         return self
 
-    def value_work(self, n_probes: int, max_targets: int) -> float:
-        """Return the work of one scenario's value, in kernel entries, once thinned to `max_targets`."""
-        return _WORK_PER_PROBE * n_probes
+    def searched_with(self, others: Sequence[ModelObjective]) -> JointSearch | None:
+        """Return a joint search of (this, *others), if they have enough in common."""
+        return None
+
+    def mixed_with(self, others: Sequence[ModelObjective], shares: Floats) -> ModelObjective | None:
+        """Return one objective for shares @ (this, *others), if that is as quick to bound as any one of them."""
+        return None
 
     def saturated(self, level: float) -> ModelObjective:
         return self

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.objectives.base import ModelObjective
+from csdsl.core.objectives.base import ModelObjective, PartsState
 from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import (
     Effort,
@@ -25,11 +25,16 @@ from csdsl.core.problem import (
     Relaxation,
     Sampling,
     Selection,
+    Softenable,
     ValueInterval,
 )
 from csdsl.runtime.arrays import Floats, Ints
 
 _LEAST_TANGENT_POINT = 1e-12  # a square root has no tangent at 0
+# These affect only how tight the bound on a `worst` is.
+_SHARE_SCENARIOS = 8
+_BINDING_MARGIN = 0.3  # as a share of the parts' mean value
+_LEAST_SLOPE_SHARE = 0.1  # of the mean slope
 
 
 class Composition(ModelObjective):
@@ -41,6 +46,9 @@ class Composition(ModelObjective):
         self.parts = parts
         self.max_value = float(self.combine(np.array([part.max_value for part in parts])))
         self.step_cost = sum(part.step_cost for part in parts)
+        self.first_use_cost = sum(part.first_use_cost for part in parts)
+        self.n_parts = sum(part.n_parts for part in parts)
+        self.is_rugged = any(part.is_rugged for part in parts)
         self.n_sampled_means = sum(part.n_sampled_means for part in parts)
         self.monotone = all(part.monotone for part in parts)
         self.is_steered = any(part.is_steered for part in parts)
@@ -55,8 +63,15 @@ class Composition(ModelObjective):
     def slopes(self, values: Floats) -> Floats:
         """Return a supergradient of g at one value for each part."""
 
+    def combine_softly(self, values: Floats, softness: float) -> Floats:
+        """Return a stand-in for g that has no plateau."""
+        return self.combine(values)
+
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:
-        return _CompositionState(self, [part.state_at(plan, sampling) for part in self.parts])
+        return _CompositionState(self, self._parts_at(plan, sampling))
+
+    def _parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
+        return _SeparateStates([part.state_at(plan, sampling) for part in self.parts])
 
     def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
         values = [part.value(plan, sampling) for part in self.parts]
@@ -68,7 +83,7 @@ class Composition(ModelObjective):
         """Yield g(p) + g'(p) @ (b(x) - p), where b_i is part i's tightest bound and p_i is b_i's maximum."""
         maxima, bounds = [], []
         for part in self.parts:
-            maximum, bound = _tightest_bound(part, plan, relaxation, effort)
+            maximum, bound = _tightest_bound(part, plan, relaxation, effort.shared(len(self.parts)))
             if bound is None:
                 return
             maxima.append(maximum)
@@ -76,9 +91,13 @@ class Composition(ModelObjective):
         point = np.maximum(maxima, _LEAST_TANGENT_POINT)
         slopes = self.slopes(point)
         constant = self.combine(point) + slopes @ ([bound.constant for bound in bounds] - point)
-        weights = slopes @ np.array([bound.weights for bound in bounds])
-        methods = dict.fromkeys(bound.method for bound in bounds)
-        yield LinearBound(float(constant), weights, " and ".join(methods))
+        yield LinearBound(
+            constant=float(constant),
+            weights=slopes @ np.array([bound.weights for bound in bounds]),
+            method=" and ".join(dict.fromkeys(bound.method for bound in bounds)),
+            is_sampled=any(bound.is_sampled for bound in bounds),
+            is_rough=any(bound.is_rough for bound in bounds),
+        )
 
     def why_inexact(self) -> str | None:
         return next(filter(None, (part.why_inexact() for part in self.parts)), None)
@@ -214,12 +233,64 @@ class Worst(Composition):
     def __init__(self, parts: Sequence[ModelObjective]) -> None:
         super().__init__(parts)
         self.has_worst = True
+        self.is_rugged = True
+        first, *others = self.parts
+        self._joint = first.searched_with(others) if others else None
+        if self._joint:
+            self.step_cost, self.first_use_cost, self.n_parts = self._joint.step_cost, 0.0, 1
+
+    def _parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
+        if self._joint is None:
+            return super()._parts_at(plan, sampling)
+        state = self._joint.initial_state()
+        for candidate in plan:
+            state.add(candidate)
+        return state
+
+    def _with_parts(self, parts: Sequence[ModelObjective]) -> Composition:
+        other = super()._with_parts(parts)
+        assert isinstance(other, Worst)
+        if any(new is not old for new, old in zip(parts, self.parts, strict=True)):
+            other._joint = None
+        return other
 
     def combine(self, values: Floats) -> Floats:
         return values.min(axis=0)
 
+    def combine_softly(self, values: Floats, softness: float) -> Floats:
+        """Return -s ln(the sum of exp(-f_i / s)) for the softness s, which lies within s ln(n) below the least."""
+        least = self.combine(values)
+        if not softness:
+            return least
+        return least - softness * np.log(np.exp((least - values) / softness).sum(axis=0))
+
     def slopes(self, values: Floats) -> Floats:
         return np.eye(len(values))[values.argmin()]
+
+    def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
+        """Yield the bounds on a weighted mean of the parts, if it can be had: the least is at most any mean.
+
+        It is far tighter than a bound on one part, which would have the whole budget to itself.
+        """
+        first, *others = self.parts
+        mean = first.mixed_with(others, self._binding_shares(plan, relaxation)) if others else None
+        return (
+            super().bounds(plan, relaxation, effort)
+            if mean is None
+            else mean.bounds(plan, relaxation, effort)
+        )
+
+    def _binding_shares(self, plan: Selection, relaxation: Relaxation) -> Floats:
+        """Return weights under which the plan is about the best for the mean too.
+
+        They go to the parts that are near the least, in inverse proportion to what a few more probes would add.
+        """
+        state = self._parts_at(plan, Sampling(_SHARE_SCENARIOS, stratified=True))
+        values = state.values
+        slopes = state.gains(np.arange(relaxation.size)).max(axis=1, initial=0)
+        nearness = np.exp((values.min() - values) / (_BINDING_MARGIN * (values.mean() or 1)))
+        shares = nearness / (slopes + (slopes.mean() or 1) * _LEAST_SLOPE_SHARE)
+        return shares / shares.sum()
 
     def saturated(self, level: float) -> ModelObjective:
         """Return the mean over the parts of min(f_i, c), where c is `level` times the range.
@@ -228,8 +299,32 @@ class Worst(Composition):
         rises with each, and reaches c just when the least does. Krause, McMahan, Guestrin and Gupta (2008),
         Robust submodular observation selection.
         """
-        capped = [Capped(part.saturated(level), level * self.max_value) for part in self.parts]
-        return Sum(capped, [1 / len(capped)] * len(capped))
+        return _CappedMean(
+            self._with_parts([part.saturated(level) for part in self.parts]), level * self.max_value
+        )
+
+
+class _CappedMean(Composition):
+    """The mean of min(f_i, limit) over the parts of another composition, whose states it uses."""
+
+    def __init__(self, source: Composition, limit: float) -> None:
+        self._source = source
+        self.limit = limit
+        super().__init__(source.parts)
+        self.step_cost, self.first_use_cost, self.n_parts = (
+            source.step_cost,
+            source.first_use_cost,
+            source.n_parts,
+        )
+
+    def combine(self, values: Floats) -> Floats:
+        return np.minimum(values, self.limit).mean(axis=0)
+
+    def slopes(self, values: Floats) -> Floats:
+        return (values < self.limit) / len(values)
+
+    def _parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
+        return self._source._parts_at(plan, sampling)
 
 
 def _tightest_bound(
@@ -243,28 +338,58 @@ def _tightest_bound(
             least, tightest = maximum, bound
         if objective.max_value < least:
             least = objective.max_value
-            tightest = LinearBound(least, np.zeros_like(bound.weights), "range")
+            tightest = LinearBound(least, np.zeros_like(bound.weights), "range", is_rough=bound.is_rough)
     return least, tightest
 
 
 @dataclass
-class _CompositionState:
-    """The states of a composition's parts, kept at one plan."""
+class _SeparateStates:
+    """A `PartsState` in which each part has its own."""
+
+    states: list[ObjectiveState]
+
+    @property
+    def values(self) -> Floats:
+        return np.array([state.value for state in self.states])
+
+    def gains(self, candidates: Ints) -> Floats:
+        return np.array([state.gains(candidates) for state in self.states])
+
+    def add(self, candidate: int) -> None:
+        for state in self.states:
+            state.add(candidate)
+
+    def without(self, candidate: int) -> _SeparateStates:
+        return _SeparateStates([state.without(candidate) for state in self.states])
+
+    def softened(self, softness: float) -> _SeparateStates:
+        return _SeparateStates(
+            [state.softened(softness) if isinstance(state, Softenable) else state for state in self.states]
+        )
+
+
+@dataclass
+class _CompositionState(Softenable):
+    """A composition at a plan."""
 
     objective: Composition
-    parts: list[ObjectiveState]
+    parts: PartsState
+    softness: float = 0.0
 
     @property
     def value(self) -> float:
-        return float(self.objective.combine(np.array([part.value for part in self.parts])))
+        return float(self.objective.combine_softly(self.parts.values, self.softness))
 
     def gains(self, candidates: Ints) -> Floats:
-        after = np.array([part.value + part.gains(candidates) for part in self.parts])
-        return self.objective.combine(after) - self.value
+        after = self.parts.values[:, None] + self.parts.gains(candidates)
+        return self.objective.combine_softly(after, self.softness) - self.value
 
     def add(self, candidate: int) -> None:
-        for part in self.parts:
-            part.add(candidate)
+        self.parts.add(candidate)
 
     def without(self, candidate: int) -> _CompositionState:
-        return _CompositionState(self.objective, [part.without(candidate) for part in self.parts])
+        return replace(self, parts=self.parts.without(candidate))
+
+    def softened(self, softness: float) -> _CompositionState:
+        parts = self.parts.softened(softness) if isinstance(self.parts, _SeparateStates) else self.parts
+        return _CompositionState(self.objective, parts, softness)

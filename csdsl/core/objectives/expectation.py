@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.objectives.base import ModelObjective
+from csdsl.core.objectives.base import JointSearch, ModelObjective
 from csdsl.core.objectives.betting import betting_interval
 from csdsl.core.objectives.landings import Landings
 from csdsl.core.objectives.outcomes import Outcomes
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 # The scenarios in one task of a value. It is fixed, so that no result depends on the number of workers.
 _SCENARIOS_PER_BATCH = 256
 _SCORE_ROUNDING = 1e-6  # as a share of the range: a scenario may be scored in single precision
+_SHARES_AFTER_CHANCE_BOUND = 8  # That bound takes most of the effort, and leaves one of so many shares.
 _BOUND_SCENARIOS = 16  # a bound holds however few are drawn, and more only make it a little tighter
 
 
@@ -56,6 +57,8 @@ class ExpectedUtility(ModelObjective):
         self.utility = utility
         self.max_value = utility.max_value
         self.step_cost = utility.step_cost
+        self.first_use_cost = utility.first_use_cost
+        self.is_rugged = utility.is_rugged
         self.monotone = utility.monotone
         self.rounding_tolerance = utility.rounding_tolerance
         self._use_chance(utility.outcomes.chance)
@@ -107,9 +110,32 @@ class ExpectedUtility(ModelObjective):
             sampling = Sampling(count=_BOUND_SCENARIOS, stratified=True, precise=True)
             return self._sampled_state(plan, sampling).utility_state
 
+        if self.n_sampled_means and (
+            bound := self.utility.chance_bound(self.outcomes, plan, relaxation, effort)
+        ):
+            yield bound
+            effort = effort if effort.is_thorough else effort.shared(_SHARES_AFTER_CHANCE_BOUND)
         for bound in self.utility.bounds(at_plan, _ExpectedCounts(relaxation, self.outcomes), effort):
             weights, installed = _expected_weights(self.outcomes, bound.weights)
-            yield LinearBound(bound.constant + installed, weights, bound.method)
+            yield replace(bound, constant=bound.constant + installed, weights=weights)
+
+    def searched_with(self, others: Sequence[ModelObjective]) -> JointSearch | None:
+        utilities = self._utilities_of(others)
+        return None if utilities is None else self.utility.searched_with(utilities)
+
+    def mixed_with(self, others: Sequence[ModelObjective], shares: Floats) -> ModelObjective | None:
+        utilities = self._utilities_of(others)
+        mixture = None if utilities is None else self.utility.mixed_with(utilities, shares)
+        return None if mixture is None else ExpectedUtility(mixture)
+
+    def _utilities_of(self, others: Sequence[ModelObjective]) -> list[Utility] | None:
+        """Return the others' utilities, if they and this one are all expectations under their own chances."""
+        plain = [
+            each.utility
+            for each in (self, *others)
+            if isinstance(each, ExpectedUtility) and each.outcomes is each.utility.outcomes
+        ]
+        return plain[1:] if len(plain) > len(others) else None
 
     def why_inexact(self) -> str | None:
         return self.utility.why_inexact()
@@ -350,6 +376,9 @@ class _ExpectedCounts:
         by_candidate, installed = _expected_weights(self.outcomes, weights)
         maximum, fractions = self.relaxation.maximize(by_candidate)
         return maximum + installed, self._counts(fractions)
+
+    def most(self, weights: Floats) -> float:
+        return _ExpectedCounts(self.relaxation.widest, self.outcomes).maximize(weights)[0]
 
     def climb(self, slopes: Floats | None) -> Floats:
         if slopes is None or self.fractions is None:

@@ -54,6 +54,7 @@ class SearchedByReach(ExpectedUtility):
         self.reach = reach
         self.is_steered = not reach.is_exact
         self._n_entries = self.outcomes.chance.shape[0] * reach.n_targets
+        self.first_use_cost = 0.0
         self.step_cost = _GAINS_PER_STEP * self._n_entries
 
     def with_chance(self, chance: csr_array) -> SearchedByReach:

@@ -13,10 +13,20 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from csdsl.core.objectives.base import JointSearch
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.plan_tree import PlanTree
-from csdsl.core.problem import Effort, LinearBound, MaxScoreTerm, Sampling, Screened, SwapTable
+from csdsl.core.problem import (
+    Effort,
+    LinearBound,
+    MaxScoreTerm,
+    Relaxation,
+    Sampling,
+    Screened,
+    Selection,
+    SwapTable,
+)
 from csdsl.runtime.arrays import Floats, Ints, chunks
 
 if TYPE_CHECKING:
@@ -50,6 +60,9 @@ class OutcomeRelaxation(Protocol):
     def maximize(self, weights: Floats) -> tuple[float, Floats]:
         """Return an upper bound on weights @ counts, and counts that come near it."""
 
+    def most(self, weights: Floats) -> float:
+        """Return an upper bound on weights @ counts over every feasible plan, whatever narrows `maximize`."""
+
     def climb(self, slopes: Floats | None) -> Floats:
         """Return the counts after one multiplicative step up a concave function. None starts evenly."""
 
@@ -64,6 +77,10 @@ class Utility(ABC):
     max_value: float
     # Whether one more reading never lowers the value. Guarantees and bounds rest on this, so it must be claimed.
     monotone: bool = False
+    is_rugged: bool = False  # whether one weakest spot sets the value
+    first_use_cost: float = (
+        0.0  # the array entries beside `step_cost` for an outcome that is new to the search
+    )
     targets: int = 1  # the array entries that an exact value touches for each reading
     rounding_tolerance: float = 1e-10  # the share of a value that may be rounding error
 
@@ -124,6 +141,20 @@ class Utility(ABC):
         They hold for every plan. `at_plan` gives the state at the plan near which they should be tight.
         """
         yield LinearBound(self.max_value, np.zeros(len(self.outcomes)), "range")
+
+    def chance_bound(
+        self, outcomes: Outcomes, plan: Selection, relaxation: Relaxation, effort: Effort
+    ) -> LinearBound | None:
+        """Return a bound that is linear in the candidates, and allows for the gaps that chance leaves."""
+        return None
+
+    def searched_with(self, others: Sequence[Utility]) -> JointSearch | None:
+        """Return a joint search of (this, *others) over the candidates, if they have enough in common."""
+        return None
+
+    def mixed_with(self, others: Sequence[Utility], shares: Floats) -> Utility | None:
+        """Return one utility for shares @ (this, *others), if there is one of the same kind."""
+        return None
 
     def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
         """Return the array entries that `tree_values` takes, or infinity if it has no quicker way than `values`."""

@@ -1,10 +1,10 @@
-"""How far a plan can be from the best one. Every bound here holds for certain, never by sampling.
+"""How far a plan can be from the best one.
 
 The objective gives linear bounds, value(x) <= constant + weights @ x, that hold for every plan x. Their
 maximum over the relaxed constraints therefore bounds the best plan.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -27,21 +27,29 @@ class UpperBound:
     level: float
     method: str  # how it was found, as the certificate prints it
     is_attained: bool = False  # the plan that comes with it is known to have this level
+    delta: float = 0.0  # the chance that it is false, if it rests on sampling
+    is_rough: bool = False  # a thorough effort would use a better method
 
 
-def certify(problem: Problem, found: Incumbent, relaxation: Relaxation, effort: Effort) -> UpperBound | None:
-    """Return the least bound from linear bounds that are tight near `found`, or None if there are none."""
+def certify(problem: Problem, found: Incumbent, relaxation: Relaxation, effort: Effort) -> UpperBound:
+    """Return the least bound from linear bounds that are tight near `found`."""
     bounds = _objective_bounds(problem, found, relaxation, effort) + _online_bounds(problem, found.plan)
-    if not bounds:
-        return None
-    methods = " and ".join(dict.fromkeys(bound.method for bound in bounds))
-    bounds.append(LinearBound(problem.max_value, np.zeros(problem.feasible_set.size), "range"))
+    whole_range = LinearBound(problem.max_value, np.zeros(problem.feasible_set.size), "range")
     if problem.goal.priced:
-        return UpperBound(_bound_with_cost(problem, found, bounds), methods)
-    upper_bounds = [
-        UpperBound(bound.constant + relaxation.maximize(bound.weights)[0], bound.method) for bound in bounds
-    ]
-    return min(upper_bounds, key=lambda upper_bound: upper_bound.level)
+        methods = " and ".join(dict.fromkeys(bound.method for bound in bounds or [whole_range]))
+        level = _bound_with_cost(problem, found, [*bounds, whole_range])
+        least = UpperBound(level, methods, delta=effort.delta * any(bound.is_sampled for bound in bounds))
+    else:
+        upper_bounds = [
+            UpperBound(
+                bound.constant + relaxation.maximize(bound.weights)[0],
+                bound.method,
+                delta=effort.delta * bound.is_sampled,
+            )
+            for bound in [*bounds, whole_range]
+        ]
+        least = min(upper_bounds, key=lambda upper_bound: upper_bound.level)
+    return replace(least, is_rough=any(bound.is_rough for bound in bounds))
 
 
 def capped_costs(problem: Problem, program: LinearProgram, known: Incumbent) -> Floats:
@@ -65,6 +73,7 @@ def _objective_bounds(
         relaxations = [
             relaxation.within(multiple * found.cost) for multiple in problem.goal.spending_multiples
         ]
+    effort = effort.shared(len(relaxations))
     return [bound for each in relaxations for bound in problem.objective.bounds(found.plan, each, effort)]
 
 

@@ -24,7 +24,7 @@ def choose_first_slot(problem: Problem, sampling: Sampling) -> Selection:
         first_slot_alone = replace(problem, feasible_set=feasible_set.only_now())
         return Search(first_slot_alone, sampling, SearchPasses()).run().plan
     greedy = Greedy(problem)
-    reserve = feasible_set.completion(feasible_set.required) or ()
+    reserve = feasible_set.reserve or ()
 
     def picks(rule: ScoringRule) -> Selection:
         if cost_weight := problem.goal.cost_weight:

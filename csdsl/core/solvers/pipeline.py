@@ -11,7 +11,6 @@ import numpy as np
 
 from csdsl.core.goals import Cover, Incumbent
 from csdsl.core.problem import (
-    Effort,
     Objective,
     Problem,
     Relaxation,
@@ -21,11 +20,12 @@ from csdsl.core.problem import (
     ValueInterval,
 )
 from csdsl.core.solvers.certificate import UpperBound, certify
+from csdsl.core.solvers.effort import certificate_effort
 from csdsl.core.solvers.exact.branch_and_bound import solve_exactly
 from csdsl.core.solvers.exact.enumeration import Enumerated, enumerate_plans
 from csdsl.core.solvers.greedy.search import Search, SearchPasses
-from csdsl.core.solvers.polish.local_search import polish
 from csdsl.core.solvers.polish.rounding import relax_and_round
+from csdsl.core.solvers.polish.stages import improve_by_swaps, improve_by_walk
 from csdsl.core.solvers.random_plans import random_plan
 from csdsl.core.solvers.sample_size import value_sampling
 from csdsl.runtime import thresholds
@@ -59,11 +59,6 @@ class SolverConfig:
         """Whether the plan may be other than the one that the search found."""
         return self.solver == "exact" or (self.polish and self.solver != "random")
 
-    @property
-    def effort(self) -> Effort:
-        """How much work the certificate may take."""
-        return Effort.THOROUGH if self.certify is True else Effort.CHEAP
-
 
 @dataclass
 class Stopwatch:
@@ -89,10 +84,17 @@ class SolverResult:
 
 
 class ChosenPlans(NamedTuple):
-    """The plan before and after polish."""
+    """The plan before and after polish, and the best of all if the problem is small enough to tell."""
 
     unpolished: Selection
     polished: Selection
+    enumerated: Enumerated | None = None
+
+
+class _Valued(NamedTuple):
+    plan: Selection
+    value: ValueInterval
+    enumerated: Enumerated | None
 
 
 def solve(problem: Problem, relaxation: Relaxation, config: SolverConfig) -> SolverResult:
@@ -100,15 +102,11 @@ def solve(problem: Problem, relaxation: Relaxation, config: SolverConfig) -> Sol
     watch = Stopwatch(dict.fromkeys(_STAGES, 0.0))
     is_value_unsure = problem.objective.n_sampled_means > 0 or problem.objective.is_steered
     if isinstance(problem.goal, Cover) and is_value_unsure and config.solver not in ("random", "exact"):
-        plan, value = _reach_sampled_target(problem, problem.goal.target, config, watch)
+        plan, value, enumerated = _reach_sampled_target(problem, problem.goal.target, config, watch)
     else:
-        plan, value = _choose_and_evaluate(problem, config, watch)
-
-    if enumerated := _enumerate_if_small(problem, plan, config, watch):
-        if config.may_improve and config.passes.rotation is None:
-            with watch("evaluate"):
-                plan, value = _with_best_plan(problem, plan, value, enumerated.plan, config)
-        bound = UpperBound(enumerated.level, "enumeration", is_attained=plan == enumerated.plan)
+        plan, value, enumerated = _choose_and_evaluate(problem, config, watch)
+    if enumerated:
+        bound = UpperBound(enumerated.level, "enumeration", is_attained=set(plan) == set(enumerated.plan))
         wants_bound = config.certify or config.solver == "exact"
         return SolverResult(plan, value, bound if wants_bound else None, watch.seconds)
 
@@ -118,28 +116,46 @@ def solve(problem: Problem, relaxation: Relaxation, config: SolverConfig) -> Sol
         value = evaluate(problem.objective, plan, config)
 
     found = problem.incumbent(plan, value.low)
-    bounds = [program_bound]
+    bounds = [program_bound] if program_bound else []
     if config.certify:
         with watch("certify"):
-            bounds.append(certify(problem, found, relaxation, config.effort))
+            effort = certificate_effort(
+                problem.objective,
+                config.search,
+                len(plan),
+                value.samples,
+                config.delta,
+                config.certify is True,
+            )
+            bound = certify(problem, found, relaxation, effort)
+            # Where a program has run, more effort would only run the same one.
+            bounds.append(replace(bound, is_rough=False) if program_bound else bound)
     return SolverResult(plan, value, _least_sound_bound(problem, found, bounds), watch.seconds)
 
 
 def choose(problem: Problem, config: SolverConfig, watch: Stopwatch) -> ChosenPlans:
-    """Search and polish, with no valuing on fresh scenarios and no certificate."""
-    with watch("search"):
-        if config.solver == "random":
+    """Search and polish, with no valuing on fresh scenarios and no certificate but that of enumeration."""
+    if config.solver == "random":
+        with watch("search"):
             plan = random_plan(problem.feasible_set, config.search.seed)
-            return ChosenPlans(plan, plan)
+        return ChosenPlans(plan, plan, _enumerate_if_small(problem, plan, config, watch))
+    with watch("search"):
         search = Search(problem, config.search, config.passes)
         unpolished = plan = search.run().plan
     if config.polish:
         with watch("polish"):
-            plan = polish(search, plan)
+            plan = improve_by_swaps(search, plan)
+    enumerated = _enumerate_if_small(problem, plan, config, watch)
+    # A search that rotates its sensors means to prefer other plans than the model's value does.
+    if enumerated and config.may_improve and config.passes.rotation is None:
+        return ChosenPlans(unpolished, enumerated.plan, enumerated)
+    if config.polish:
+        with watch("polish"):
+            plan = improve_by_walk(search, plan)
     if config.factor is not None:
         with watch("search"):
             plan = _keep_factor(problem, plan, config, config.factor)
-    return ChosenPlans(unpolished, plan)
+    return ChosenPlans(unpolished, plan, enumerated)
 
 
 def evaluate(
@@ -156,10 +172,8 @@ def evaluate(
     return objective.value(plan, sampling)
 
 
-def _choose_and_evaluate(
-    problem: Problem, config: SolverConfig, watch: Stopwatch
-) -> tuple[Selection, ValueInterval]:
-    unpolished, plan = choose(problem, config, watch)
+def _choose_and_evaluate(problem: Problem, config: SolverConfig, watch: Stopwatch) -> _Valued:
+    unpolished, plan, enumerated = choose(problem, config, watch)
     with watch("evaluate"):
         value = evaluate(problem.objective, plan, config)
         if plan != unpolished and not problem.objective.n_sampled_means and not config.search.precise:
@@ -167,8 +181,8 @@ def _choose_and_evaluate(
             value_before = evaluate(problem.objective, unpolished, config)
             before = problem.incumbent(unpolished, value_before.low)
             if problem.better(before, problem.incumbent(plan, value.low)):
-                return unpolished, value_before
-    return plan, value
+                return _Valued(unpolished, value_before, enumerated)
+    return _Valued(plan, value, enumerated)
 
 
 def _keep_factor(problem: Problem, plan: Selection, config: SolverConfig, factor: float) -> Selection:
@@ -189,39 +203,40 @@ def _keep_factor(problem: Problem, plan: Selection, config: SolverConfig, factor
     return plan if state.value >= reference.value else reference.plan
 
 
-def _reach_sampled_target(
-    problem: Problem, target: float, config: SolverConfig, watch: Stopwatch
-) -> tuple[Selection, ValueInterval]:
+def _reach_sampled_target(problem: Problem, target: float, config: SolverConfig, watch: Stopwatch) -> _Valued:
     """Return the cheapest plan found whose interval clears the target, or else the last that was tried.
 
     The search's own value of a plan differs from the low end of its interval, so each attempt corrects the aim by
     that difference. Attempt i is judged on scenarios of its own with delta / 2^i, so that all attempts together
     fail with probability below delta.
     """
-    objective = problem.objective
     aim = target
-    tried: list[tuple[Selection, ValueInterval]] = []
+    tried: list[_Valued] = []
     for attempt in range(1, _TARGET_ATTEMPTS + 1):
-        plan = choose(replace(problem, goal=Cover(aim)), config, watch).polished
+        _, plan, enumerated = choose(replace(problem, goal=Cover(aim)), config, watch)
         with watch("evaluate"):
-            value = evaluate(objective, plan, config, Stream.VALUE + attempt, delta_share=0.5**attempt)
-            search_value = Search(problem, config.search, config.passes).state_at(plan).value
-        tried.append((plan, value))
-        corrected_aim = target + search_value - value.low
-        if not problem.reaches_target(value.low):
-            if len(tried) > 1 and problem.reaches_target(tried[0][1].low):
-                break
-            # After each miss the aim rises further, in case the search's values are rough.
-            shortfall = target - value.low
-            aim = max(aim, corrected_aim) + _AIM_GROWTH * (attempt - 1) * (
-                value.estimate - value.low + shortfall
+            value = evaluate(
+                problem.objective, plan, config, Stream.VALUE + attempt, delta_share=0.5**attempt
             )
-        elif attempt == 1 and aim - corrected_aim > _SPARE_SHARE * target / max(len(plan), 1):
-            aim = corrected_aim  # The search underrates its plans, so a cheaper one may do.
-        else:
+            search_value = Search(problem, config.search, config.passes).state_at(plan).value
+        tried.append(_Valued(plan, value, enumerated))
+        shortfall = target - value.low
+        is_first_sure = problem.reaches_target(tried[0].value.low)
+        if attempt == 1 and is_first_sure:
+            # A search that underrates its plans may have bought more than is needed.
+            aim = search_value + shortfall
+            if enumerated or target - aim <= _SPARE_SHARE * target / max(len(plan), 1):
+                break
+        elif is_first_sure or problem.reaches_target(value.low):
             break
-    sure = [(plan, value) for plan, value in tried if problem.reaches_target(value.low)]
-    return min(sure, key=lambda pair: problem.feasible_set.cost(pair[0]), default=tried[-1])
+        else:
+            # After each miss the aim rises further, in case the search's values are rough.
+            growth = _AIM_GROWTH * (attempt - 1) * (value.estimate - value.low + shortfall)
+            claimed = value.estimate if enumerated and config.may_improve else search_value
+            aim = max(aim, claimed + shortfall) + growth
+    sure = [each for each in tried if problem.reaches_target(each.value.low)]
+    cheapest = min(sure, key=lambda each: problem.feasible_set.cost(each.plan), default=tried[-1])
+    return cheapest._replace(enumerated=tried[0].enumerated)  # Only the first was for the target itself.
 
 
 def _enumerate_if_small(
@@ -239,20 +254,6 @@ def _enumerate_if_small(
         return enumerate_plans(problem, plan, max_work)
 
 
-def _with_best_plan(
-    problem: Problem, plan: Selection, value: ValueInterval, best: Selection, config: SolverConfig
-) -> tuple[Selection, ValueInterval]:
-    """Return the best plan with its value, unless sampling cannot show that it reaches a target and `plan` does."""
-    if best == plan:
-        return plan, value
-    # The attempts at a target have left this much of delta.
-    delta_share = 0.5**_TARGET_ATTEMPTS if isinstance(problem.goal, Cover) else 1
-    best_value = evaluate(problem.objective, best, config, delta_share=delta_share)
-    if problem.reaches_target(value.low) and not problem.reaches_target(best_value.low):
-        return plan, value
-    return best, best_value
-
-
 def _improve_by_program(
     problem: Problem, plan: Selection, value: ValueInterval, config: SolverConfig, watch: Stopwatch
 ) -> tuple[Selection, UpperBound | None]:
@@ -265,24 +266,22 @@ def _improve_by_program(
         return plan, None
     polisher = partial(_polish_afresh, problem, config) if may_round else None
     with watch("polish" if may_round else "certify"):
-        plan, bound = relax_and_round(problem, plan, value.low, config.effort, polisher)
+        plan, bound = relax_and_round(problem, plan, value.low, config.certify is True, polisher)
     if bound is None or not config.certify:
         return plan, None
     return plan, UpperBound(bound, "linear relaxation")
 
 
 def _polish_afresh(problem: Problem, config: SolverConfig, plan: Selection) -> Selection:
-    return polish(Search(problem, config.search, config.passes), plan)
+    return improve_by_swaps(Search(problem, config.search, config.passes), plan)
 
 
-def _least_sound_bound(
-    problem: Problem, found: Incumbent, bounds: list[UpperBound | None]
-) -> UpperBound | None:
+def _least_sound_bound(problem: Problem, found: Incumbent, bounds: list[UpperBound]) -> UpperBound | None:
     """Return the least bound that the plan itself does not beat.
 
     One that it does beat has been spoilt by rounding, and would pass for a proof that the plan is the best.
     """
     level = problem.level(found)
     magnitude = abs(level) + found.value * problem.goal.linear_form.value_weight
-    sound = [bound for bound in bounds if bound and bound.level >= level - _BOUND_TOLERANCE * magnitude]
+    sound = [bound for bound in bounds if bound.level >= level - _BOUND_TOLERANCE * magnitude]
     return min(sound, key=lambda bound: bound.level, default=None)

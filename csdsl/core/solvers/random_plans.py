@@ -19,7 +19,7 @@ def random_priorities(n_candidates: int, seed: int, number: int) -> Floats:
 def plan_by_priority(feasible_set: FeasibleSet, priorities: Floats) -> Selection:
     """Meet the minimums, and then take all that fits, from the highest priority down. Each is below 1."""
     plan = feasible_set.required
-    if reserve := feasible_set.completion(plan):
+    if reserve := feasible_set.reserve:
         # Negative weights keep the completion from taking more than the minimums need.
         preferred_reserve = feasible_set.completion(plan, priorities - 1, reserve) or reserve
         plan += feasible_set.trimmed(plan, preferred_reserve)

@@ -86,13 +86,19 @@ def _headlines(plan: PlanRecord, label: str) -> Iterator[_Headline]:
     proof = plan.certificate
     if proof is None or not proof.ratio:
         return
-    if plan.aim == "maximize":
+    scope = ", under the model's chances" if plan.from_traces else ""
+    if proof.confidence:
+        scope += f", with {100 * proof.confidence:.10g}% confidence"
+    if words.is_loose(proof):
+        scope += "; a cautious proof, and no estimate"
+    if words.is_best(proof):
+        yield _Headline("Certified", "Best", f"of all possible plans{scope}")
+    elif plan.aim == "maximize":
         best = "the best possible gain" if plan.baseline else "the best possible plan"
-        scope = ", under the model's chances" if plan.from_traces else ""
         yield _Headline("Certified", f"≥ {words.percent(proof.ratio)}", f"of {best}{scope}")
     else:
         least = "Least possible cost" if plan.aim == "least_cost" else "Least possible value"
-        yield _Headline(least, f"≥ {words.bound(plan, proof)}", "certified for every plan")
+        yield _Headline(least, f"≥ {words.bound(plan, proof)}", f"certified for every plan{scope}")
 
 
 def _validated_headlines(plan: PlanRecord, label: str) -> Iterator[_Headline]:

@@ -5,7 +5,8 @@ import pytest
 
 from csdsl.core.constraints.classify import classify
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
-from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices
+from csdsl.core.constraints.linear import LinearConstraint, Prices
+from csdsl.core.constraints.spacing import MinimumSpacing
 from tests.core.toys import NOWHERE, SIZE, count, feasible_plans, flat_prices, subsets
 
 BUDGET = LinearConstraint.on_all("budget", SIZE, 9)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from csdsl.core.constraints.linear import LinearConstraint, MinimumSpacing, Prices, StackedRows
+from csdsl.core.constraints.linear import LinearConstraint, Prices, StackedRows
+from csdsl.core.constraints.spacing import MinimumSpacing
 from tests.core.toys import NOWHERE, plain_cost, subsets
 
 PRICES = Prices(

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from csdsl.core.objectives.facility_location.screening import Screen
 from csdsl.core.objectives.utility import mean_over_scenarios
+from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints, chunks, row_entries
 
 
@@ -88,6 +89,13 @@ class SparseScores(ScoreTable):
         return best
 
     def gains(self, rows: Ints, best: Floats, weights: Floats, averaged: bool) -> Floats:
+        if self._only_score and (averaged or len(best) == 1):
+            # With one score, as in coverage, every row gains the same at a target.
+            shares = weights * np.maximum(1 - best / self._only_score, 0).mean(axis=0)
+            if len(rows) > thresholds.ALL_COVERAGE_ROWS_SHARE * self.n_rows:
+                return (self.matrix @ shares)[None, rows]
+            if len(best) > 1:
+                return (self.matrix[rows] @ shares)[None]
         row_of, entries = row_entries(self.matrix.indptr, rows)
         targets = self.matrix.indices[entries]
         scores = self.matrix.data[entries]
@@ -113,6 +121,12 @@ class SparseScores(ScoreTable):
 
     def sparse(self) -> csr_array:
         return self.matrix
+
+    @cached_property
+    def _only_score(self) -> float:
+        """The value that all stored scores have, or 0 if they differ."""
+        scores = self.matrix.data
+        return float(scores[0]) if len(scores) and (scores == scores[0]).all() else 0.0
 
     @cached_property
     def _by_target(self) -> csr_array:

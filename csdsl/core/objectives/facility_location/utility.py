@@ -56,19 +56,23 @@ class FacilityLocation(Utility):
         self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
     ) -> Iterator[LinearBound]:
         """Yield u(A) <= sum_t w_t (l_t + sum over r in A of max(s[r, t] - l_t, 0)), for some levels l >= floor."""
-        if effort is Effort.CHEAP and self._n_scores > thresholds.CHEAP_BOUND_SCORES:
+        if not effort.is_thorough and self._n_scores > thresholds.CHEAP_BOUND_SCORES:
+            yield LinearBound(self.max_value, np.zeros(len(self.outcomes)), "range", is_rough=True)
             return
         state = at_plan()
         assert isinstance(state, SummedState)
         reached = [part.best.mean(axis=0) for part in state.parts if isinstance(part, BestScores)]
-        one_bound = effort is Effort.CHEAP and self.step_cost >= thresholds.ONE_BOUND_STEP_COST
+        has_program = self._n_scores <= _MAX_LINEAR_SCORES and not self.outcomes.installed_rows
+        one_bound = not effort.is_thorough and self.step_cost >= thresholds.ONE_BOUND_STEP_COST
         for share in _LEVEL_SHARES[:1] if one_bound else _LEVEL_SHARES:
             levels = [
                 floor + share * (best - floor) for floor, best in zip(self._floors, reached, strict=True)
             ]
             at_levels = self._state_above(levels, n_scenarios=1)
             gains = at_levels.gains(np.arange(len(self.outcomes)), averaged=True)[0]
-            yield LinearBound(float(at_levels.values[0]), gains, "online")
+            yield LinearBound(
+                float(at_levels.values[0]), gains, "online", is_rough=has_program and not effort.is_thorough
+            )
 
     def memory_bytes(self, scenarios: int, probes: int) -> float:
         per_scenario = _ARRAYS_BY_TARGET * self.targets + _ARRAYS_BY_OUTCOME * len(self.outcomes)

@@ -51,13 +51,14 @@ class SpectralBound:
 
     eigenvalues: Floats  # in falling order; the last one bounds all that are left out
     degrees_of_freedom: Floats
+    remainder: float = 0.0  # the variance of any part of the field that these modes leave out
 
     def tangent(self, counts: Floats) -> LinearBound:
         """Return the bound whose level is the first eigenvalue that these degrees of freedom do not cover."""
         n_covered = int(float(self.degrees_of_freedom @ counts) + _COUNT_ROUNDING)
         level = self.eigenvalues[min(n_covered, len(self.eigenvalues) - 1)]
         excess = float(np.maximum(self.eigenvalues - level, 0).sum())
-        return LinearBound(excess, level * self.degrees_of_freedom, "spectral")
+        return LinearBound(excess + self.remainder, level * self.degrees_of_freedom, "spectral")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,21 @@ class NormBound:
         degrees = max(float(self.degrees_of_freedom @ counts), _COUNT_ROUNDING)
         level = np.sqrt(self.squared_norm / degrees) / 2
         return LinearBound(self.squared_norm / (4 * level), level * self.degrees_of_freedom, "spectral")
+
+
+@dataclass(frozen=True)
+class SampledBound:
+    """The spectral bound at one level, whose sum of (l_i - t)+ is bounded by sampling."""
+
+    excess: float
+    level: float
+    degrees_of_freedom: Floats
+
+    def tangent(self, counts: Floats) -> LinearBound:
+        """Return the bound. It is the same at all counts."""
+        return LinearBound(
+            self.excess, self.level * self.degrees_of_freedom, "sampled spectrum", is_sampled=True
+        )
 
 
 def attainable_spectrum(readings: ViewReadings, outcomes: Outcomes) -> SpectralBound:
@@ -104,8 +120,8 @@ class RelaxationBound:
     For any z, however well it was solved for, this is linear in p and so holds for the expected p too.
     """
 
-    def __init__(self, readings: ViewReadings, max_degrees: float) -> None:
-        """`max_degrees` is the most degrees of freedom that a feasible plan has."""
+    def __init__(self, readings: ViewReadings, max_degrees: float, seeks_nugget: bool = True) -> None:
+        """`max_degrees` is the most degrees of freedom that a feasible plan has. Unless it `seeks_nugget`, b is 0."""
         self._readings = readings
         eigenvalues, vectors = eigh(readings.target_covariance(), driver="evd", check_finite=False)
         self.eigenvalues = descending_eigenvalues(eigenvalues)
@@ -115,7 +131,7 @@ class RelaxationBound:
         self._mode_covariances = readings.cross_covariance() @ unit_modes  # m, (points, modes)
 
         covariance = readings.view.covariance.block(readings.points, readings.points)
-        nugget = _largest_nugget(covariance)
+        nugget = _largest_nugget(covariance) if seeks_nugget else np.zeros(len(covariance))
         self._smooth = covariance - np.diag(nugget)  # S
         self._precisions = 1 / (nugget[readings.positions] + readings.noise)  # of each reading
         signal_to_noise = self._precisions * covariance.diagonal()[readings.positions]

@@ -51,6 +51,8 @@ class ObservationModel:
         floor_share = _MERGED_NOISE_FLOOR if is_merged else _SEARCH_NOISE_FLOOR
         floors = np.maximum(floor_share * variances, _TINY_NOISE)
         noise = np.maximum(outcomes.noise, floors)
+        if operators.own_noise is not None:
+            noise = noise + operators.own_noise[first_points]
         min_innovation_variance = _ROUNDING_FLOORS * floors
         has_exact_readings = not is_merged and (outcomes.noise < min_innovation_variance).any()
 

@@ -56,6 +56,8 @@ class SearchOperators:
     columns: Ints  # (points,): each point's column, or -1 if the view does not use it
     # (points,): where points are merged, the share of its column's gain that each gets.
     gain_shares: Floats | None = None
+    # (points,): where points are merged, the variance of each that its column lacks.
+    own_noise: Floats | None = None
     # In mixed precision, the cache beneath `kdk`. Each of its rows costs a pass over all of K.
     mixed_kdk: DenseRows | None = None
 
@@ -119,6 +121,10 @@ class OperatorCache:
 
     def _separable(self, temporal: Floats, spatial: Covariance, view: View) -> SearchOperators:
         """Return the operators of K = T (x) S. With demand in slot t alone, K D K = (T_t T_t') (x) S D S."""
+
+        def in_each_slot(by_site: Floats | None) -> Floats | None:
+            return None if by_site is None else np.tile(by_site, len(temporal))
+
         in_space = self._shared(spatial, view.demand)
         window = horizon(temporal, view.slot, self._min_correlation)
         slots = np.arange(window.start, window.stop)
@@ -131,9 +137,8 @@ class OperatorCache:
             demand=None,
             points=self._index.point(slots[:, None], in_space.points).ravel(),
             columns=columns.ravel(),
-            gain_shares=None
-            if in_space.gain_shares is None
-            else np.tile(in_space.gain_shares, len(temporal)),
+            gain_shares=in_each_slot(in_space.gain_shares),
+            own_noise=in_each_slot(in_space.own_noise),
         )
         if in_space.kdk is None or in_space.demand is None:
             return operators
@@ -177,13 +182,24 @@ def _build_stationary(covariance: Stationary, demand: Floats | None, precision: 
         return _tiled_operators(covariance, demand, precision)
     grid = coarsen(covariance.positions, covariance.profile, demand)
     coarse = covariance.subset(grid.representatives)
+    own_noise = None
+    if demand is not None and coarse.nugget.any():
+        # A reading says nothing of the nugget at the other sites of its cell. To them it is noise.
+        own_noise = covariance.nugget * grid.is_merged[grid.cells]
+        coarse = Stationary(coarse.positions, coarse.profile, coarse.nugget * ~grid.is_merged)
     if coarse.size > thresholds.COARSE_CELLS:
         operators = _truncated_operators(coarse, grid.demand)
     else:
         # The gains of merged points are not exact, so there is nothing for mixed precision to confirm.
         unmixed = Precision.SINGLE if precision is Precision.MIXED else precision
         operators = _tiled_operators(coarse, grid.demand, unmixed)
-    return replace(operators, points=grid.representatives, columns=grid.cells, gain_shares=grid.correlations)
+    return replace(
+        operators,
+        points=grid.representatives,
+        columns=grid.cells,
+        gain_shares=grid.correlations,
+        own_noise=own_noise,
+    )
 
 
 @_build.register
@@ -207,16 +223,25 @@ def _tiled_operators(covariance: Covariance, demand: Floats | None, precision: P
 
     weights = demand.astype(dtype)
     stored = covariance.is_stored or covariance.size <= thresholds.DENSE_SEARCH_SITES
-    tiles = TiledSymmetric(covariance.strip, weights, stored)
-    matmul = tiles.matmul if stored else covariance.matmul
+    targets = np.flatnonzero(demand)
+    if stored and len(targets) <= thresholds.FEW_TARGETS_SHARE * covariance.size:
+        target_rows = covariance.rows(targets).astype(dtype)
+        kdk_diagonal = np.einsum("t,tx,tx->x", weights[targets], target_rows, target_rows)
 
-    def kdk_rows(points: Ints) -> Floats:
-        return matmul(covariance.rows(points).astype(dtype) * weights)
+        def kdk_rows(points: Ints) -> Floats:
+            return (target_rows[:, points].T * weights[targets]) @ target_rows
+    else:
+        tiles = TiledSymmetric(covariance.strip, weights, stored)
+        matmul = tiles.matmul if stored else covariance.matmul
+        kdk_diagonal = tiles.kdk_diagonal
+
+        def kdk_rows(points: Ints) -> Floats:
+            return matmul(covariance.rows(points).astype(dtype) * weights)
 
     is_mixed = precision is Precision.MIXED
     row_dtype = np.float64 if is_mixed else dtype
     prior = DenseRows(covariance.rows, covariance.diagonal().astype(row_dtype))
-    kdk = DenseRows(kdk_rows, tiles.kdk_diagonal.astype(row_dtype))
+    kdk = DenseRows(kdk_rows, kdk_diagonal.astype(row_dtype))
     return SearchOperators(prior, kdk, demand, everywhere, everywhere, mixed_kdk=kdk if is_mixed else None)
 
 

@@ -12,20 +12,25 @@ Source: Krause, Horvitz, Kansal and Zhao (2008), Toward Community Sensing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from math import ceil
+from typing import Any
 
 import numpy as np
 
 from csdsl.core.linalg.conditioning import Conditioning, whitening_matrices
 from csdsl.core.linalg.covariance import Conditioned, Covariance
 from csdsl.core.linalg.points import PointIndex
+from csdsl.core.objectives.base import JointSearch
 from csdsl.core.objectives.gaussian import m_matrix
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work
+from csdsl.core.objectives.gaussian.districts import DistrictModel, DistrictState
 from csdsl.core.objectives.gaussian.kalman import MarkovField, explained_variance, filter_work
 from csdsl.core.objectives.gaussian.modal import Modes, explained_by_modes, leading_modes
+from csdsl.core.objectives.gaussian.nearest_landing.bound import applies_to, nearest_landing_bound
 from csdsl.core.objectives.gaussian.swaps import swap_table
 from csdsl.core.objectives.gaussian.utility import SAMPLED_TARGETS, GaussianUtility, known_readings
 from csdsl.core.objectives.gaussian.variance_bounds import variance_bounds
@@ -33,8 +38,8 @@ from csdsl.core.objectives.gaussian.view_readings import ViewReadings
 from csdsl.core.objectives.gaussian.views import SlotView
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource, demand_layer
-from csdsl.core.objectives.utility import OutcomeRelaxation, UtilityState
-from csdsl.core.problem import Effort, LinearBound, Sampling, SwapTable
+from csdsl.core.objectives.utility import OutcomeRelaxation, Utility, UtilityState
+from csdsl.core.problem import Effort, LinearBound, Relaxation, Sampling, Selection, SwapTable
 from csdsl.diagnostics import error
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints, chunks
@@ -43,6 +48,9 @@ from csdsl.runtime.threads import thread_map
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
 _TARGET_CHUNK_ENTRIES = 1 << 19  # covariance entries between their readings and one chunk of targets
 _FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
+_WORK_PER_LISTED_READING = 100  # in array entries
+_PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
+_DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
 _FILTER_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the time of one kernel entry
 
 
@@ -66,6 +74,7 @@ class VarianceReduction(GaussianUtility):
         its `lag_one_correlation` from slot to slot tightens the bounds. `max_value` is what removing all of the
         variance is worth, if values are shares of something else.
         """
+        self._source = covariance
         covariance = covariance.cache_dense()
         total = (demand * covariance.unconditioned().diagonal().reshape(demand.shape)).sum()
         if not total > 0:
@@ -87,6 +96,10 @@ class VarianceReduction(GaussianUtility):
             _TargetGroup(list(views), self.index)
             for _, views in groupby(self.views, lambda view: view.covariance)
         ]
+        # A new row of K D K takes a pass over the targets' rows of K.
+        n_targets = int(demand.any(axis=0).sum())
+        n_columns = min(self.prior.spatial_factor().size, thresholds.COARSE_CELLS)
+        self.first_use_cost = n_columns * min(n_columns, n_targets) / _PRODUCTS_PER_STEP_ENTRY
         self.targets = sum(len(group.targets) for group in self._groups)
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
@@ -178,18 +191,79 @@ class VarianceReduction(GaussianUtility):
     def bounds(
         self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
     ) -> Iterator[LinearBound]:
-        if (
-            effort is Effort.CHEAP
-            and self.outcomes.n_readings.sum() * len(self.views) > thresholds.CHEAP_BOUND_READINGS
-        ):
+        if self.outcomes.n_readings.sum() * len(self.views) * _WORK_PER_LISTED_READING > effort.work:
+            yield LinearBound(
+                self.max_value, np.zeros(len(self.outcomes)), "range", is_rough=not effort.is_thorough
+            )
             return
         readings = [
             ViewReadings.of(view, self.outcomes, self.index, self._markov_correlation) for view in self.views
         ]
+        # More effort would add the nearest-landing bound, or work it out more finely.
+        leaves_chance = (
+            not effort.is_thorough and not self.outcomes.certain.all() and self._takes_chance_bound
+        )
         for bound in variance_bounds(readings, self.outcomes, counts, effort):
-            yield LinearBound(self._start + bound.constant, bound.weights, bound.method)
+            yield replace(
+                bound, constant=self._start + bound.constant, is_rough=bound.is_rough or leaves_chance
+            )
         if self.submodularity_proof() and not self.why_inexact():
             yield self.online_bound(at_plan())
+
+    def chance_bound(
+        self, outcomes: Outcomes, plan: Selection, relaxation: Relaxation, effort: Effort
+    ) -> LinearBound | None:
+        if not self._takes_chance_bound:
+            return None
+        bound = nearest_landing_bound(self.views, outcomes, self.index, plan, relaxation, effort)
+        return bound and replace(bound, constant=self._start + bound.constant)
+
+    @property
+    def _takes_chance_bound(self) -> bool:
+        return self.prior.verified and applies_to(self.outcomes, self.index, self.prior)
+
+    def searched_with(self, others: Sequence[Utility]) -> JointSearch | None:
+        """Return one state for all demands, if they are of one field that fixed sensors read in one slot."""
+        parts = [
+            self,
+            *(other for other in others if isinstance(other, VarianceReduction) and self._is_like(other)),
+        ]
+        outcomes = self.outcomes
+        is_fixed = outcomes.certain.all() and outcomes.n_choices.all() and not outcomes.installed_rows
+        n_entries = sum(part.targets for part in parts) * self.prior.size
+        if len(parts) <= len(others) or self.has_time or outcomes.readings.shape[1] > 1 or not is_fixed:
+            return None
+        if (
+            n_entries > thresholds.JOINT_DISTRICT_ENTRIES
+            or not self.allows_single_precision
+            or self.why_inexact()
+        ):
+            return None
+        return JointSearch(
+            _JointDistricts(parts), n_entries / _DOUBLE_PRODUCTS_PER_STEP_ENTRY + len(parts) * self.prior.size
+        )
+
+    def mixed_with(self, others: Sequence[Utility], shares: Floats) -> VarianceReduction | None:
+        """Return the utility for the mean of the demands, if all are of one field and the same readings."""
+        alike = [other for other in others if isinstance(other, VarianceReduction) and self._is_like(other)]
+        if len(alike) < len(others):
+            return None
+        demand = np.tensordot(shares, [part._demand for part in (self, *alike)], 1)
+        max_value = float(shares @ [part.max_value for part in (self, *alike)])
+        return VarianceReduction(
+            self.outcomes, self._covariance, demand, self._known, self._lag_one_correlation, max_value
+        )
+
+    def _is_like(self, other: VarianceReduction) -> bool:
+        ours, theirs = self.outcomes, other.outcomes
+        return (
+            self._source is other._source
+            and self._known is other._known
+            and np.array_equal(ours.noise, theirs.noise)
+            and np.array_equal(ours.readings, theirs.readings)
+            and np.array_equal(ours.installed_outcomes, theirs.installed_outcomes)
+            and not (ours.chance != theirs.chance).nnz
+        )
 
     def completion_bound(self, landed: Ints, rest: Ints, more: int) -> float:
         """Return the value of `landed`, plus the largest eigenvalues of what all of `rest` would then remove.
@@ -242,6 +316,33 @@ class VarianceReduction(GaussianUtility):
         sample = np.bincount(drawn, minlength=demand.size).reshape(demand.shape) / max_targets
         return VarianceReduction(
             self.outcomes, self._covariance, sample, self._known, self._markov_correlation, self.max_value
+        )
+
+
+class _JointDistricts:
+    """Makes the state of several utilities with no probe. Their model is built on the first call."""
+
+    def __init__(self, parts: Sequence[VarianceReduction]) -> None:
+        self._parts = parts
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the model, which is large. A worker builds its own."""
+        return {"_parts": self._parts}
+
+    def __call__(self) -> DistrictState:
+        return DistrictState(self._model)
+
+    @cached_property
+    def _model(self) -> DistrictModel:
+        views = [part.views[0] for part in self._parts]
+        outcomes = self._parts[0].outcomes
+        landed = outcomes.chance.indices
+        return DistrictModel(
+            covariance=views[0].covariance,
+            demands=[view.demand for view in views],
+            starts=np.array([view.start for view in views]),
+            points=outcomes.readings[landed, 0],
+            noise=outcomes.noise[landed],
         )
 
 

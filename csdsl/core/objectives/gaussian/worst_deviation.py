@@ -1,14 +1,15 @@
 """The largest standard deviation that readings leave at any target.
 
 The largest value does not fall until all that tie with it do, which leaves greedy blind. So a search lowers a smooth
-stand-in: the 64-norm of the variances or, if there is a limit to reach, the sum of their excess over it.
-Source of the second: Krause, McMahan, Guestrin and Gupta (2008), Robust submodular observation selection.
+stand-in: the 64-norm of the variances or, if there is a limit to reach, the root of the sum of their excess over it.
+The root makes the last of the excess count for most. Source of the second: Krause, McMahan, Guestrin and Gupta (2008), Robust submodular observation selection.
 """
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from csdsl.core.linalg.conditioning import Conditioning, floor_noise, whitening_
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work, deviation_layer
 from csdsl.core.objectives.gaussian.utility import known_readings
+from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.gaussian.views import View
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
@@ -30,7 +32,7 @@ _WATCHED_TARGETS = 400  # from which gains are worked out
 _STORED_POINTS = 4_000  # Up to so many, the covariance is kept whole, since a step reads many of its rows.
 _VALUE_ENTRIES = 1 << 21
 # A step takes plain arithmetic on each entry, where others take a kernel's. So many entries count as one.
-_ENTRIES_PER_UNIT = 16
+_ENTRIES_PER_UNIT = 8
 _UNSURE_SHARE = 1 - 1e-6  # of a gain that rests on a sample of the targets, so that it cannot claim the limit
 
 
@@ -38,6 +40,7 @@ class WorstDeviation(Utility):
     """What readings take off the largest standard deviation. Each outcome is certain, and has one reading."""
 
     monotone = True
+    is_rugged = True
 
     def __init__(
         self,
@@ -82,7 +85,27 @@ class WorstDeviation(Utility):
     def bounds(
         self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
     ) -> Iterator[LinearBound]:
-        return iter(())
+        """Yield bounds from the mean variance over the targets, which the largest is never below.
+
+        If a plan removes the share R of the prior's mean m, the utility is at most g(R) = max_value -
+        sqrt(m (1 - R) + nugget). As g is convex, it lies below its chord over the R that feasible plans have.
+        """
+        mean_left = float(self.covariance.variances(self.points).mean())
+        if not mean_left:
+            return
+        outcomes = replace(
+            self.outcomes, installed_outcomes=np.zeros(0, int)
+        )  # The covariance has their readings.
+        demand = np.bincount(self.points, minlength=self.covariance.size)[None].astype(float)
+        mean = VarianceReduction(outcomes, self.covariance, demand, (np.zeros(0, int), np.zeros(0)))
+        whole = float(self.covariance.unconditioned().variances(self.points).mean())
+        least = 1 - mean_left / whole
+        for bound in mean.bounds(lambda: mean.initial_state(Sampling(precise=True)), counts, effort):
+            most = min(bound.constant + counts.most(bound.weights), 1)
+            at_least, at_most = self.max_value - np.sqrt(whole * (1 - np.array([least, most])) + self.nugget)
+            slope = (at_most - at_least) / (most - least) if most > least else 0.0
+            constant = at_least + slope * (bound.constant - least)
+            yield replace(bound, constant=constant, weights=slope * bound.weights)
 
     def point_covariance(self) -> Covariance:
         return self.covariance
@@ -116,9 +139,9 @@ class _SmoothState:
         self._at_targets = self._variances[utility.points] + utility.nugget
 
     def _penalty(self) -> float:
-        """Return the root of the 64-norm, or the sum of the excess."""
+        """Return the root of the 64-norm, or of the sum of the excess."""
         if self._utility.limit is not None:
-            return float(np.maximum(self._at_targets - self._utility.limit**2, 0).sum())
+            return float(np.sqrt(np.maximum(self._at_targets - self._utility.limit**2, 0).sum()))
         largest = self._at_targets.max()
         return float(_root_of_norm(_powers(self._at_targets / largest).sum(), largest)) if largest else 0.0
 
@@ -152,7 +175,7 @@ class _SmoothState:
         above = np.flatnonzero(self._at_targets > limit**2)
         watched = above[:: 1 + len(above) // _WATCHED_TARGETS]
         sums = self._sums_after(watched, outcomes, lambda variances: np.maximum(variances - limit**2, 0))
-        shares = 1 - sums / (self._at_targets[watched] - limit**2).sum()
+        shares = 1 - np.sqrt(sums / (self._at_targets[watched] - limit**2).sum())
         return self._worth * penalty * shares[None] * (1 if len(watched) == len(above) else _UNSURE_SHARE)
 
     def _sums_after(self, watched: Ints, outcomes: Ints, term: Callable[[Floats], Floats]) -> Floats:

@@ -44,6 +44,14 @@ class LazyQueue:
         self.state.add(candidate)
         self._is_fresh[:] = False
 
+    def branch(self, candidate: int) -> "LazyQueue":
+        """Return a queue for the plan with one more candidate. This one stays at its own plan."""
+        # A state cannot be copied, so the branch takes this one, and `without` makes a new one in its place.
+        branch = LazyQueue(self.state, len(self.gains), self.lazy, self.gains)
+        branch.add(candidate)
+        self.state = branch.state.without(candidate)
+        return branch
+
     def refresh(self, candidates: Ints) -> None:
         """Bring the gains of these candidates up to date."""
         stale = candidates[~self._is_fresh[candidates]]
@@ -82,7 +90,7 @@ class LazyQueue:
 
         `first`, `contenders` and `rivals` are positions in `candidates` and in `scores`.
         """
-        scores = score(self._known_gains(candidates), candidates)
+        scores = score(self.known_gains(candidates), candidates)
         first = _largest(scores, thresholds.LAZY_FIRST_BATCH)
         best_fresh = self._renew(score, candidates, scores, first[scores[first] > -np.inf])
         batch_size = thresholds.LAZY_SECOND_BATCH
@@ -111,7 +119,7 @@ class LazyQueue:
             best_fresh = max(best_fresh, self._renew(score, candidates, scores, batch))
             batch_size = max(thresholds.LAZY_SECOND_BATCH, 2 * batch_size)
 
-    def _known_gains(self, candidates: Ints) -> Floats:
+    def known_gains(self, candidates: Ints) -> Floats:
         """Return the last known gains, computing those that are not known at all."""
         gains = self.gains[candidates]
         if math.isnan(gains.min(initial=0)):

@@ -1,5 +1,8 @@
 """The one greedy loop. Every greedy solver is this loop under some scoring rule."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 
 from csdsl.core.goals import Incumbent
@@ -11,6 +14,10 @@ from csdsl.runtime.progress import advance
 
 # The score of a needed candidate that gains nothing: below all others, but not ruled out.
 _LAST_RESORT = -1e300
+
+# Picks the next probe in place of `Greedy.pick`. It is given the queue, the plan, the rule, the candidates that are
+# allowed, and any that a minimum needs.
+Chooser = Callable[[LazyQueue, Selection, ScoringRule, Bools, Bools | None], int | None]
 
 
 class Greedy:
@@ -42,6 +49,13 @@ class Greedy:
         """Return the prices that matter: those in a budget or, with cost in the goal, all."""
         prices = self.feasible_set.prices(plan)
         return prices if self.problem.goal.priced else prices * self.feasible_set.budgeted
+
+    @cached_property
+    def is_bundled(self) -> Bools:
+        """The candidates whose price matters, and falls with other probes of their owner."""
+        feasible_set = self.feasible_set
+        is_priced = feasible_set.budgeted | self.problem.goal.priced
+        return feasible_set.pricing.has_falling_pay & feasible_set.usable & is_priced
 
     def pick(
         self, queue: LazyQueue, rule: ScoringRule, prices: Floats, among: Bools, needed: Bools | None = None
@@ -88,6 +102,7 @@ class Greedy:
         reserve: Selection = (),
         stage: str | None = None,
         extends: bool = True,
+        chooser: Chooser | None = None,
     ) -> tuple[Incumbent, Selection]:
         """Extend `plan` until nothing fits or gains. Return the best plan seen, and the one at which `queue` ends.
 
@@ -99,7 +114,7 @@ class Greedy:
         A caller that wants only the last plan saves the work of Greedy+Max with `extends=False`.
         """
         problem = self.problem
-        is_plain = rule is largest_gain
+        is_plain = rule is largest_gain and chooser is None
         best = problem.incumbent(plan, queue.state.value)
         while (allowed := self.feasible_set.allowed(plan)).any():
             if stage:
@@ -110,7 +125,10 @@ class Greedy:
                 best = problem.best_of(best, extended)
 
             needed = self._mask(reserve) if reserve else None
-            choice = self.pick(queue, rule, self.prices(plan), allowed, needed)
+            if chooser:
+                choice = chooser(queue, plan, rule, allowed, needed)
+            else:
+                choice = self.pick(queue, rule, self.prices(plan), allowed, needed)
             if choice is None:
                 break
             if reserve:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from csdsl.core.goals import Incumbent
-from csdsl.core.problem import ObjectiveState, Problem, Sampling, Selection
-from csdsl.core.solvers.greedy.loop import Greedy
+from csdsl.core.problem import Objective, ObjectiveState, Problem, Sampling, Selection
+from csdsl.core.solvers.greedy.bundles import BundleChooser
+from csdsl.core.solvers.greedy.crowding import CrowdingChooser
+from csdsl.core.solvers.greedy.loop import Chooser, Greedy
 from csdsl.core.solvers.greedy.rules import (
     ScoringRule,
     above_threshold,
@@ -19,7 +21,11 @@ from csdsl.core.solvers.rotation import RotatingState, Rotation
 from csdsl.runtime import thresholds
 
 THRESHOLD_STEP = 0.05  # the share by which threshold greedy raises its threshold, and so loses of its factor
+STEP_OVERHEAD = 1.5e4  # the fixed cost of a step, in array entries
 _SATURATION_ROUNDS = 7  # of bisection, which finds the cap to 1/128 of the range
+_JAMMED_SHARE = 0.9  # of the candidates
+_CROWDING_POWERS = (0.5, 1.5, 8)
+_MAX_SPACED_RESERVE = 30  # probes
 _TOLERANCE = 1e-9  # a value that is short of a mark by this share has reached it
 
 
@@ -34,6 +40,15 @@ class SearchPasses:
     rotation: Rotation | None = None  # if probes are to be spread over moving sensors
 
 
+def step_entries(objective: Objective, sampling: Sampling) -> float:
+    """Return the array entries of a usual step. About every other one adds a candidate that is new to the search."""
+    return (
+        objective.step_cost * sampling.count
+        + objective.first_use_cost / 2
+        + STEP_OVERHEAD * objective.n_parts
+    )
+
+
 class Search:
     """The greedy passes over one problem, all on the same scenarios."""
 
@@ -42,7 +57,7 @@ class Search:
         self.sampling = sampling
         self.passes = passes
         self.greedy = Greedy(problem)
-        self._reserve = problem.feasible_set.completion(problem.feasible_set.required) or ()
+        self._reserve = problem.feasible_set.reserve or ()
         self._last_pass: tuple[Selection, ObjectiveState] | None = None
 
     def run(self) -> Incumbent:
@@ -51,6 +66,15 @@ class Search:
         best = self._run_pass(first_rule)
         for rule in other_rules:
             best = self.problem.best_of(best, self._run_pass(rule))
+        if self.greedy.is_bundled.any():
+            for rule in self._bundle_rules():
+                chooser = BundleChooser(self.greedy, self.affordable_steps(thresholds.BUNDLE_TRIAL_ENTRIES))
+                best = self.problem.best_of(best, self._run_pass(rule, chooser))
+        if self._is_jammed(best):
+            for power in _CROWDING_POWERS:
+                best = self.problem.best_of(
+                    best, self._run_pass(first_rule, CrowdingChooser(self.greedy, power))
+                )
         if self.passes.threshold_budget:
             best = self._threshold_greedy(best, self.passes.threshold_budget)
         if self.problem.objective.has_worst:
@@ -61,10 +85,14 @@ class Search:
         """Return the plan of the first pass alone."""
         return self._run_pass(self._rules()[0])
 
+    def affordable_steps(self, entries: float) -> float:
+        """Return how many steps, each of which adds or removes one probe, touch so many array entries."""
+        return entries / step_entries(self.problem.objective, self.sampling)
+
     def state_at(self, plan: Selection) -> ObjectiveState:
         """Return the state at a plan. The first call may use up the state of the last pass."""
         if self._last_pass is None:
-            return self._new_state(plan)
+            return self.new_state(plan)
         last_plan, state = self._last_pass
         self._last_pass = None
         return self.move_state(state, last_plan, plan)
@@ -74,14 +102,15 @@ class Search:
         leaving = sorted(set(start) - set(end))
         joining = sorted(set(end) - set(start))
         if len(leaving) + len(joining) > len(end):
-            return self._new_state(end)
+            return self.new_state(end)
         for candidate in leaving:
             state = state.without(candidate)
         for candidate in joining:
             state.add(candidate)
         return state
 
-    def _new_state(self, plan: Selection) -> ObjectiveState:
+    def new_state(self, plan: Selection) -> ObjectiveState:
+        """Return a state at this plan that shares nothing with any other."""
         objective = self.problem.objective
         if self.passes.rotation is None:
             return objective.state_at(plan, self.sampling)
@@ -104,20 +133,50 @@ class Search:
         prices = self.greedy.prices(())[problem.feasible_set.usable]
         if not problem.goal.priced and not self.passes.budgeted_pay and len(np.unique(prices)) < 2:
             return [largest_gain]
-        mean_price = float(prices.sum() / max(1, len(prices)))
-        compromise = shifted_ratio(mean_price or 1)
+        compromise = shifted_ratio(float(prices.sum() / max(1, len(prices))) or 1)
         pass_entries = problem.objective.step_cost * self.sampling.count * problem.feasible_set.max_size
         if pass_entries < thresholds.GREEDY_ALL_RULES_MAX_ENTRIES:
             return [best_ratio, largest_gain, compromise]
         return [compromise, best_ratio] if self.passes.capped else [best_ratio]
 
-    def _run_pass(self, rule: ScoringRule) -> Incumbent:
-        required = self.problem.feasible_set.required
+    def _bundle_rules(self) -> list[ScoringRule]:
+        """Return the rules by which bundles are set against single probes."""
+        if cost_weight := self.problem.goal.cost_weight:
+            return [net_of_cost(cost_weight, best_ratio)]
+        feasible_set = self.problem.feasible_set
+        budget = feasible_set.spendable(()).min()
+        if not self.passes.capped or budget == np.inf:
+            return [best_ratio]
+        # Under a cap each probe uses up a place, whose worth is at most the budget's share for one.
+        return [best_ratio, shifted_ratio(budget / max(feasible_set.max_size, 1) or 1)]
+
+    def _is_jammed(self, best: Incumbent) -> bool:
+        """Return whether a spacing rules out nearly every candidate beside this plan."""
+        feasible_set = self.problem.feasible_set
+        chosen = np.array(best.plan, int)
+        return any(
+            spacing.crowded(chosen).sum() > _JAMMED_SHARE * np.count_nonzero(spacing.sensors >= 0)
+            for spacing in feasible_set.spacings
+        )
+
+    def _run_pass(self, rule: ScoringRule, chooser: Chooser | None = None) -> Incumbent:
+        feasible_set = self.problem.feasible_set
+        required = feasible_set.required
         self._last_pass = None  # A state is large, so the old one goes before the new one is made.
-        queue = self.greedy.start(self._new_state(required))
-        best, last_plan = self.greedy.run(queue, required, rule, self._reserve, "searching")
+        queue = self.greedy.start(self.new_state(required))
+        # Keeping room for many spaced probes is a packing problem at every step, so they are sought afterwards.
+        completes_last = bool(feasible_set.spacings) and len(self._reserve) > _MAX_SPACED_RESERVE
+        reserve = () if completes_last else self._reserve
+        best, last_plan = self.greedy.run(queue, required, rule, reserve, "searching", chooser=chooser)
         self._last_pass = (last_plan, queue.state)
-        return best
+        return best if best.meets_minimums else self._completed(last_plan)
+
+    def _completed(self, plan: Selection) -> Incumbent:
+        """Return the plan with probes that meet the minimums or, if none are found, the reserve in its place."""
+        feasible_set = self.problem.feasible_set
+        completion = feasible_set.quick_completion(plan)
+        plan = (*feasible_set.required, *self._reserve) if completion is None else (*plan, *completion)
+        return self.problem.incumbent(plan, self.new_state(plan).value)
 
     def _threshold_greedy(self, best: Incumbent, budget: float) -> Incumbent:
         """Run threshold greedy, with each threshold set by the best value so far, until that stops rising.
@@ -153,7 +212,7 @@ class Search:
         for _ in range(_SATURATION_ROUNDS):
             surrogate = replace(problem, objective=problem.objective.saturated(share), submodular=False)
             plan = Search(surrogate, self.sampling, passes).run().plan
-            found = problem.incumbent(plan, self._new_state(plan).value)
+            found = problem.incumbent(plan, self.new_state(plan).value)
             best = problem.best_of(best, found)
             if found.value >= share * problem.max_value * (1 - _TOLERANCE):
                 low = share

@@ -1,1 +1,1 @@
-"""Local search, which improves the plan that greedy found."""
+"""Improving the plan that greedy found."""

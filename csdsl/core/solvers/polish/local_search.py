@@ -12,9 +12,8 @@ import numpy as np
 from csdsl.core.problem import Selection
 from csdsl.core.solvers.greedy.lazy_queue import LazyQueue
 from csdsl.core.solvers.greedy.rules import ScoringRule, best_ratio, largest_gain, net_of_cost
-from csdsl.core.solvers.greedy.search import Search
+from csdsl.core.solvers.greedy.search import STEP_OVERHEAD, Search
 from csdsl.core.solvers.plan_order import in_old_order
-from csdsl.core.solvers.polish.annealing import anneal
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Bools
 from csdsl.runtime.progress import advance
@@ -22,23 +21,13 @@ from csdsl.runtime.progress import advance
 # The fewest and the most steps allowed for each probe of the plan. Sampled gains repay fewer.
 _STEPS_PER_PROBE_EXACT = (2, 10)
 _STEPS_PER_PROBE_SAMPLED = (1, 1.5)
-_STEP_OVERHEAD = 1.5e4  # the fixed cost of a step, in array entries
 # Several probes are tried in one's place if the first gains at least this share as much for its price.
 _PROMISING_SHARE = 0.7
 _TWIN_TOLERANCE = 1e-6  # at one price, a candidate whose gain is this near to a probe's loss is its twin
 
 
-def polish(search: Search, plan: Selection) -> Selection:
-    """Return a plan that is at least as good, by annealing where that applies, and then by local search."""
-    problem = search.problem
-    annealed = anneal(problem, plan, search.sampling)
-    if annealed.plan != plan:
-        plan = problem.best_of(problem.exact_incumbent(plan), problem.exact_incumbent(annealed.plan)).plan
-    # Without prices, local search on a long plan would only repeat the swaps that annealing has tried.
-    is_settled = annealed.settled and plan == annealed.plan
-    is_long = len(plan) > thresholds.POLISH_AFTER_ANNEALING_MAX_PROBES
-    if is_settled and is_long and not search.greedy.prices(()).any():
-        return plan
+def improve_locally(search: Search, plan: Selection) -> Selection:
+    """Return a plan that is at least as good by the search's values."""
     return _LocalSearch(search, plan).run()
 
 
@@ -69,7 +58,7 @@ class _LocalSearch:
         self._refill_rule = self._rules[-1]
 
         objective = self._problem.objective
-        step_entries = objective.step_cost * search.sampling.count + _STEP_OVERHEAD
+        step_entries = objective.step_cost * search.sampling.count + STEP_OVERHEAD
         fewest, most = _STEPS_PER_PROBE_SAMPLED if objective.n_sampled_means else _STEPS_PER_PROBE_EXACT
         affordable = np.clip(
             thresholds.POLISH_MEDIUM_ENTRIES / step_entries, fewest * len(plan), most * len(plan)

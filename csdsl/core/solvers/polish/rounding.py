@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from csdsl.core.goals import Incumbent
-from csdsl.core.problem import Effort, Problem, Selection
+from csdsl.core.problem import Problem, Selection
 from csdsl.core.solvers.exact.benders import BendersProgram
 from csdsl.runtime import thresholds
 
@@ -39,15 +39,19 @@ _SECOND_ATTEMPTS = (
 
 
 def relax_and_round(
-    problem: Problem, plan: Selection, value: float, effort: Effort, polish: Polisher | None
+    problem: Problem, plan: Selection, value: float, is_thorough: bool, polish: Polisher | None
 ) -> tuple[Selection, float | None]:
     """Return a plan at least as good as `plan`, and the relaxation's bound on the level.
 
-    The bound is None if the objective is no linear program, or too large for this effort. The plan changes only
+    The bound is None if the objective is no linear program, or large and the effort not thorough. The plan changes only
     on small problems, and only if `polish` is given, which is applied to each rounded plan.
     """
     is_small = problem.objective.step_cost < thresholds.ROUNDING_MAX_STEP_COST
-    if not is_small and effort is Effort.CHEAP:
+    feasible_set = problem.feasible_set
+    # Pairs of near sensors and steps of falling pay make a program both long and far from whole.
+    if feasible_set.spacings or not feasible_set.pricing.convex:
+        is_small &= feasible_set.size <= thresholds.ROUNDING_HARD_MAX_CANDIDATES
+    if not is_small and not is_thorough:
         return plan, None
     terms = problem.objective.linear_terms()
     if not terms:

@@ -1,0 +1,56 @@
+"""Which kinds of polish a plan gets, and for how many steps."""
+
+from csdsl.core.goals import Cover
+from csdsl.core.problem import Selection
+from csdsl.core.solvers.greedy.search import Search
+from csdsl.core.solvers.polish.annealing import anneal
+from csdsl.core.solvers.polish.local_search import improve_locally
+from csdsl.core.solvers.polish.walk.rounds import walk
+from csdsl.runtime import thresholds
+
+_SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
+_REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
+_LEAST_STEPS_PER_PROBE = 12  # of a long walk, however dear they are
+
+
+def improve_by_walk(search: Search, plan: Selection) -> Selection:
+    """Return a plan that is at least as good, by a walk if swaps are known to stall on such problems."""
+    n_steps = int(_walk_steps(search, plan))
+    if n_steps <= len(plan):
+        return plan
+    walked = walk(search, plan, n_steps)
+    # Otherwise the walk has judged its plans more surely than local search would.
+    has_true_values = not search.problem.objective.is_steered and not search.problem.objective.n_sampled_means
+    return improve_locally(search, walked) if walked != plan and has_true_values else walked
+
+
+def improve_by_swaps(search: Search, plan: Selection) -> Selection:
+    """Return a plan that is at least as good, by annealing where that applies, and then by local search."""
+    problem = search.problem
+    annealed = anneal(problem, plan, search.sampling)
+    if annealed.plan != plan:
+        plan = problem.best_of(problem.exact_incumbent(plan), problem.exact_incumbent(annealed.plan)).plan
+    # Without prices, local search on a long plan would only repeat the swaps that annealing has tried.
+    is_settled = annealed.settled and plan == annealed.plan
+    is_long = len(plan) > thresholds.POLISH_AFTER_ANNEALING_MAX_PROBES
+    if is_settled and is_long and not search.greedy.prices(()).any():
+        return plan
+    return improve_locally(search, plan)
+
+
+def _walk_steps(search: Search, plan: Selection) -> float:
+    """Return many steps where swaps often stall more than 1% from the best plan, and few where they seldom do."""
+    problem = search.problem
+    feasible_set = problem.feasible_set
+    is_cover = isinstance(problem.goal, Cover)
+    if is_cover or problem.objective.is_rugged or feasible_set.spacings or search.greedy.is_bundled.any():
+        if is_cover and not problem.reaches_target(search.state_at(plan).value / _REACHABLE_SHARE):
+            return 0
+        if not problem.goal.priced and search.state_at(plan).value >= _SATURATED_SHARE * problem.max_value:
+            return 0
+        return max(
+            search.affordable_steps(thresholds.LONG_WALK_ENTRIES), _LEAST_STEPS_PER_PROBE * (len(plan) + 1)
+        )
+    if problem.goal.priced or feasible_set.has_minimums:
+        return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES)
+    return 0

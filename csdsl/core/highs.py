@@ -18,6 +18,7 @@ from csdsl.runtime.arrays import Bools, Floats
 
 MIP_TOLERANCE = 1e-9  # how far a mixed-integer solution may break a row, or be from whole numbers
 _IGNORED_ENTRY = 1e-9  # HiGHS takes matrix entries up to this size for 0
+_NO_LIMIT = 2**31 - 1
 _POLL_SECONDS = 0.1  # On Windows, a wait without a limit cannot be interrupted.
 _PLAIN_BRANCHING = {
     "mip_pscost_minreliable": 0,
@@ -98,7 +99,7 @@ class HighsModel:
         """Turn off strong branching, restarts, cuts below the root and the dearer heuristics."""
         self._set_options(_PLAIN_BRANCHING)
 
-    def solve_lp(self, weights: Floats) -> ProgramSolution:
+    def solve_lp(self, weights: Floats, max_iterations: int | None = None) -> ProgramSolution:
         """Maximize weights @ x over fractional x. Variables beyond `weights` have weight 0.
 
         The bound is recomputed from the duals, so it holds whatever the solver's tolerances. For any duals y,
@@ -107,10 +108,13 @@ class HighsModel:
             weights @ x = y @ (matrix @ x) + r @ x <= y @ side + max(r, 0) @ variable_bounds,
 
         where side is a row's upper side if its dual is positive, and its lower side if not. See Neumaier and
-        Shcherbina (2004), "Safe bounds in linear and mixed-integer linear programming".
+        Shcherbina (2004), "Safe bounds in linear and mixed-integer linear programming". It therefore also holds
+        if the simplex method stops at `max_iterations`, after which there is no x.
         """
         weights, scale = self._set_objective(weights)
+        self._highs.setOptionValue("simplex_iteration_limit", max_iterations or _NO_LIMIT)
         self._run()
+        self._highs.setOptionValue("simplex_iteration_limit", _NO_LIMIT)
         if self._is_infeasible():
             return ProgramSolution(None, -np.inf)
         solution = self._highs.getSolution()
@@ -122,6 +126,8 @@ class HighsModel:
         sides = np.where(is_closed, sides, 0)
         reduced_costs = weights - duals @ self._matrix
         bound = duals @ sides + np.maximum(reduced_costs, 0) @ self._variable_bounds
+        if self._highs.getModelStatus() == self._highspy.HighsModelStatus.kIterationLimit:
+            return ProgramSolution(None, float(bound * scale))
         return ProgramSolution(
             np.array(solution.col_value), float(bound * scale), reduced_costs=reduced_costs * scale
         )

@@ -204,6 +204,10 @@ FAST_SEARCH_MAX_ENTRIES = 1.5e6
 # Benchmark: enumeration.
 ENUMERATION_WORK = 4e8
 
+# For a `worst`, each round of SATURATE runs all passes, and not just the first, while one touches at most this many
+# array entries. Benchmark: saturation passes.
+SATURATION_PASS_ENTRIES = 1e7
+
 # Under fees, a pass tries further owners' bundles until the trials have touched this many array entries.
 # Benchmark: bundle trials.
 BUNDLE_TRIAL_ENTRIES = 2e7

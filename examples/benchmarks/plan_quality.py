@@ -1,7 +1,7 @@
 """Races the default plan against simple rivals: python plan_quality.py FIRST_SEED END_SEED.
 
-A rival's lead is the share by which its gain, or its net gain, exceeds the plan's, or by which its cost is lower.
-Restarted swaps get ten times as long as the search and the polish took.
+A rival's lead is the share by which its reported figure is better than the plan's: the value, or the least cost.
+Restarted swaps get ten times as long as the default solve took, up to a limit. Each problem has one core.
 """
 
 import sys
@@ -18,17 +18,18 @@ from csdsl.commands.solve import Task
 from csdsl.core.goals import Cover
 
 PATIENCE = 10
+MOST_SECONDS = 45
 TOLERATED_LEAD = 0.01
 
 
 def default_plan(drawn):
-    """Return the default plan, the seconds in which it was chosen, and the rivals for its problem."""
+    """Return the default plan, the seconds that its solve took, and the rivals for its problem."""
     model = drawn.model()
     compiled = model._compiled
-    route = compiled.route(model._settings({"certify": False}))
+    route = compiled.route(model._settings({}))
     result = Task.of(compiled, route).run()
     rivals = Rivals(compiled, route.config, drawn.tables["spots"], result.plan)
-    return result.plan, result.seconds["search"] + result.seconds["polish"], rivals
+    return result.plan, sum(result.seconds.values()), rivals
 
 
 def lead(compiled, rival, own):
@@ -50,9 +51,10 @@ def race(seed):
             drawn = draw(seed)
             plan, seconds, rivals = default_plan(drawn)
         except csdsl.Infeasible:
+            print(f"{seed:5} has no feasible plan", flush=True)
             return None
         own = rivals.scored(plan)
-        plans = rivals.plans(PATIENCE * seconds)
+        plans = rivals.plans(min(PATIENCE * seconds, MOST_SECONDS))
         leads = {name: lead(rivals.compiled, rivals.scored(other), own) for name, other in plans.items()}
     leader = max(leads, key=leads.get)
     print(f"{seed:5} {drawn.label:50} {seconds:5.2f} s  {leads[leader]:+7.2%} {leader}", flush=True)

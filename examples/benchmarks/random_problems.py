@@ -100,9 +100,9 @@ class _Draw:
         return "\n".join([*params, *lines, goal, f"subject to {{ {'; '.join(limits)} }}" if limits else ""])
 
     def yardstick(self, lines, goal, limits):
-        """Return the value of no plan, and the value and cost of a random one, which set a goal's constants."""
+        """Return the value of no plan, and the value and cost of greedy's, which set a goal's constants."""
         model = csdsl.loads(self.spec(lines, goal, limits), self.tables)
-        plan = model.solve(solver="random", polish=False, certify=False, epsilon=0.05)
+        plan = model.solve(polish=False, certify=False, epsilon=0.05)
         return plan.baseline, plan.value.estimate, max(plan.cost, 1)
 
     def sites(self):

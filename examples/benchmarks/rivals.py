@@ -17,6 +17,7 @@ RANDOM_PLANS = 200
 SCREENING = Sampling(
     48, seed=7
 )  # Plans are compared on these scenarios, and the best is then valued in full.
+SCORING = Sampling(4_000, stream=999, stratified=True)
 N_PREFIXES = 8  # of a plan, which are tried for a net value
 
 
@@ -50,10 +51,11 @@ class Rivals:
         }
 
     def scored(self, plan):
-        """Return a plan's record, with the value that `solve` would report. A target must be surely met."""
-        value = evaluate(self.problem.objective, plan, self.config, stream=999)
-        sure = value.low if isinstance(self.problem.goal, Cover) else value.estimate
-        return self.problem.incumbent(plan, sure)
+        """Return a plan's record, on scenarios that no search has seen. A target must be surely met."""
+        objective = self.problem.objective
+        if isinstance(self.problem.goal, Cover):
+            return self.problem.incumbent(plan, evaluate(objective, plan, self.config, SCORING.stream).low)
+        return self.problem.incumbent(plan, objective.value(plan, SCORING).estimate)
 
     def screened(self, plan):
         return self.problem.incumbent(plan, self.problem.objective.value(plan, SCREENING).estimate)

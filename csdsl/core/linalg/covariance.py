@@ -138,11 +138,16 @@ class Covariance(ABC):
         """Return a covariance and a diagonal, none of it negative, whose sum is K."""
         return self, np.zeros(self.size)
 
-    def near_blocks(self, points: Ints, negligible: float) -> list[tuple[Ints, Ints]]:
+    def near_blocks(
+        self, points: Ints, negligible: float, max_entries: float
+    ) -> list[tuple[Ints, Ints]] | None:
         """Return blocks of K[points, points] outside which no entry is above `negligible`.
 
-        Each is (rows, columns), as positions in `points`, and each row is in one block.
+        Each is (rows, columns), as positions in `points`, and each row is in one block. Return None if they would
+        clearly hold more than `max_entries`.
         """
+        if len(points) ** 2 > max_entries:
+            return None
         everywhere = np.arange(len(points))
         return [(everywhere[chunk], everywhere) for chunk in chunks(len(points), 1, BLOCK_ROWS)]
 

@@ -40,9 +40,11 @@ def correlation_range(positions: Floats, profile: DistanceProfile, correlation: 
     return float(distances[np.argmax(is_beyond)]) if is_beyond.any() else extent
 
 
-def mean_neighbours(positions: Floats, profile: DistanceProfile) -> float:
-    """Estimate how many sites lie within the cutoff distance of one."""
-    radius = correlation_range(positions, profile, CUTOFF_CORRELATION)
+def mean_neighbours(
+    positions: Floats, profile: DistanceProfile, correlation: float = CUTOFF_CORRELATION
+) -> float:
+    """Estimate how many sites have more than this correlation with one."""
+    radius = correlation_range(positions, profile, correlation)
     sample = positions[:: max(1, len(positions) // _SAMPLED_SITES)]
     return float(_kd_tree(positions).query_ball_point(sample, radius, return_length=True).mean())
 

@@ -57,10 +57,14 @@ class Stationary(Covariance):
     def split_nugget(self) -> tuple[Covariance, Floats]:
         return Stationary(self.positions, self.profile, np.zeros(self.size)), self.nugget
 
-    def near_blocks(self, points: Ints, negligible: float) -> list[tuple[Ints, Ints]]:
+    def near_blocks(
+        self, points: Ints, negligible: float, max_entries: float
+    ) -> list[tuple[Ints, Ints]] | None:
         positions = self.positions[points]
-        radius = correlation_range(positions, self.profile, negligible / self.profile(np.zeros(1))[0])
-        return neighbourhoods(positions, radius, BLOCK_ROWS)
+        correlation = negligible / (self.profile(np.zeros(1))[0] or 1)
+        if len(points) * mean_neighbours(positions, self.profile, correlation) > max_entries:
+            return None
+        return neighbourhoods(positions, correlation_range(positions, self.profile, correlation), BLOCK_ROWS)
 
     def squared_norm_bound(self, demand: Floats, max_entries: float) -> float | None:
         """Sum d_i d_j K_ij^2 over the close pairs, and charge every pair the most that a distant one can have."""

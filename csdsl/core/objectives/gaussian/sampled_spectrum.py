@@ -115,7 +115,9 @@ def sampled_spectrum(
     if not effort.delta or not cut_norm:
         return None
     cut = cut_norm / demand.sum()
-    blocks = covariance.near_blocks(targets, cut)
+    blocks = covariance.near_blocks(targets, cut, min(_MAX_ENTRIES, effort.work / _WORK_PER_ENTRY))
+    if blocks is None:
+        return None
     sample = _affordable_sample(sum(len(rows) * len(columns) for rows, columns in blocks), effort.work)
     if sample is None:
         return None

@@ -233,15 +233,11 @@ class VarianceReduction(GaussianUtility):
         n_entries = sum(part.targets for part in parts) * self.prior.size
         if len(parts) <= len(others) or self.has_time or outcomes.readings.shape[1] > 1 or not is_fixed:
             return None
-        if (
-            n_entries > thresholds.JOINT_DISTRICT_ENTRIES
-            or not self.allows_single_precision
-            or self.why_inexact()
-        ):
+        is_stable = self.allows_single_precision and not self.why_inexact()
+        if n_entries > thresholds.JOINT_DISTRICT_ENTRIES or not is_stable:
             return None
-        return JointSearch(
-            _JointDistricts(parts), n_entries / _DOUBLE_PRODUCTS_PER_STEP_ENTRY + len(parts) * self.prior.size
-        )
+        step_cost = n_entries / _DOUBLE_PRODUCTS_PER_STEP_ENTRY + len(parts) * self.prior.size
+        return JointSearch(_JointDistricts(parts), step_cost)
 
     def mixed_with(self, others: Sequence[Utility], shares: Floats) -> VarianceReduction | None:
         """Return the utility for the mean of the demands, if all are of one field and the same readings."""

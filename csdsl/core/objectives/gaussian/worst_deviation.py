@@ -2,7 +2,8 @@
 
 The largest value does not fall until all that tie with it do, which leaves greedy blind. So a search lowers a smooth
 stand-in: the 64-norm of the variances or, if there is a limit to reach, the root of the sum of their excess over it.
-The root makes the last of the excess count for most. Source of the second: Krause, McMahan, Guestrin and Gupta (2008), Robust submodular observation selection.
+The root makes the last of the excess count for most. Source of the second: Krause, McMahan, Guestrin and Gupta
+(2008), Robust submodular observation selection.
 """
 
 from __future__ import annotations

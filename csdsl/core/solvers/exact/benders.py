@@ -67,19 +67,24 @@ class BendersProgram:
             self._margin = invisible * scale
         self.relaxed = ProgramSolution(None, np.inf)  # the last solution of the linear relaxation
 
-    def solve_relaxation(self, plan: Selection) -> float:
-        """Return an upper bound on the level, from the linear relaxation. The first cuts are tight at `plan`."""
+    def solve_relaxation(self, plan: Selection, max_iterations: int | None = None) -> float:
+        """Return an upper bound on the level, from the linear relaxation. The first cuts are tight at `plan`.
+
+        It ends early, with no solution, at the first round that would take more than `max_iterations` of simplex.
+        """
+        bound = np.inf
         self._add_cuts(self._indicator(plan), claimed=None)
         for _ in range(_MAX_CUT_ROUNDS):
             previous = self.relaxed.x
-            self.relaxed = self._highs.solve_lp(self._weights)
+            self.relaxed = self._highs.solve_lp(self._weights, max_iterations)
+            bound = min(bound, self.relaxed.bound)
             x = self.relaxed.x
             # A cut that is broken by less than HiGHS's tolerance moves nothing, and would be added for ever.
             if x is None or (previous is not None and np.array_equal(previous, x)):
                 break
             if not self._add_cuts(x, claimed=x[self._n_integers :]):
                 break
-        return self._offset + self.relaxed.bound
+        return self._offset + bound
 
     def restrict(self, candidates: Bools) -> None:
         """Allow only these candidates from now on. Later bounds hold only for plans among them."""

@@ -16,6 +16,7 @@ _MAX_PLANS = 12_000_000  # whatever the work allowed: the tree and its values ta
 # In array entries: the work of listing one plan, and of checking it against the constraints for each of its probes.
 _LISTING_WORK = 25
 _CHECKING_WORK = 30
+_TIE_SHARE = 5e-8  # The known plan stays, unless another has more value by this share.
 _CHECKED_PLANS = 1 << 16  # at a time
 
 
@@ -37,8 +38,13 @@ def enumerate_plans(problem: Problem, known: Selection, max_work: float) -> Enum
     best = start
     for depth, level_values in enumerate(values):
         best = _best_of_level(problem, tree, depth, level_values, best)
-    plan = known if best is start else in_old_order(known, _without_idle_probes(problem, best).plan)
-    return Enumerated(plan, problem.level(best))
+    is_tie = not problem.better(best, replace(start, value=start.value * (1 + _TIE_SHARE)))
+    plan = known if is_tie and problem.level(start) > -np.inf else best.plan
+    if plan != known:
+        plan = in_old_order(known, _without_idle_probes(problem, best).plan)
+    # A plan that rounding made a tie of may be a little better.
+    margin = min(problem.rounding_error(best.value), max(problem.max_value - best.value, 0))
+    return Enumerated(plan, problem.level(best) + problem.goal.linear_form.value_weight * margin)
 
 
 def _exactly(problem: Problem, plan: Selection) -> Incumbent | None:

@@ -206,14 +206,17 @@ class Search:
         """
         problem = self.problem
         passes = replace(self.passes, threshold_budget=None)
+        takes_all_passes = len(best.plan) <= self.affordable_steps(thresholds.SATURATION_PASS_ENTRIES)
         low = 0.0
         high = 1.0
         share = problem.goal.first_saturation_share(problem)
         for _ in range(_SATURATION_ROUNDS):
             surrogate = replace(problem, objective=problem.objective.saturated(share), submodular=False)
-            plan = Search(surrogate, self.sampling, passes).run().plan
+            search = Search(surrogate, self.sampling, passes)
+            plan = (search.run() if takes_all_passes else search.first_pass()).plan
             found = problem.incumbent(plan, self.new_state(plan).value)
             best = problem.best_of(best, found)
+            takes_all_passes &= len(plan) <= self.affordable_steps(thresholds.SATURATION_PASS_ENTRIES)
             if found.value >= share * problem.max_value * (1 - _TOLERANCE):
                 low = share
             else:

@@ -17,6 +17,9 @@ from csdsl.runtime import thresholds
 
 Polisher = Callable[[Selection], Selection]
 
+# Of the simplex method, in one round of cuts. Coverage that is nearly whole is so degenerate that it may stall.
+_USUAL_ITERATIONS = 4_000
+_THOROUGH_ITERATIONS = 50_000
 _MIN_FRACTION = 1e-6  # the relaxation uses the candidates to which it gives more than this
 
 
@@ -57,7 +60,7 @@ def relax_and_round(
     if not terms:
         return plan, None
     program = BendersProgram(problem, terms, problem.incumbent(plan, value))
-    bound = program.solve_relaxation(plan)
+    bound = program.solve_relaxation(plan, _THOROUGH_ITERATIONS if is_thorough else _USUAL_ITERATIONS)
     if polish and is_small and program.relaxed.x is not None:
         plan = _Rounding(problem, program, bound, polish).improve(problem.exact_incumbent(plan)).plan
     return plan, bound

@@ -27,7 +27,7 @@ _SLOPE_RANGE = (1e-3, 30)  # times the mean loss over the mean price
 _LOSS_MEMORY = 20  # the number of losses that their mean follows
 
 
-class Schedule(NamedTuple):
+class Cooling(NamedTuple):
     """The values at a round's start and end, as multiples of the mean loss from taking a probe out."""
 
     temperatures: tuple[float, float] = (0.04, 0.004)
@@ -49,14 +49,14 @@ class Energy:
         self._edge = start.cost
         self.mean_loss = self._mean_gain / 2
         self.slope = self.mean_loss / self.mean_price if self._has_edge else problem.goal.cost_weight
-        self.cool(Schedule(), 0, start)
+        self.cool(Cooling(), 0, start)
 
-    def cool(self, schedule: Schedule, progress: float, best: Incumbent) -> None:
+    def cool(self, cooling: Cooling, progress: float, best: Incumbent) -> None:
         """Set all that depends on how far a round is, from 0 to 1."""
         # Where one weakest spot sets the value, a probe's loss is far more than plans differ by.
         unit = min(self.mean_loss, self._mean_gain)
-        self.temperature = unit * _between(schedule.temperatures, progress)
-        self._overlap_weight = self.mean_loss * _between(schedule.overlap_weights, progress)
+        self.temperature = unit * _between(cooling.temperatures, progress)
+        self._overlap_weight = self.mean_loss * _between(cooling.overlap_weights, progress)
         self._softness = (best.value or self.mean_loss) * _between(_SOFTNESSES, progress)
 
     def note_loss(self, loss: float) -> None:

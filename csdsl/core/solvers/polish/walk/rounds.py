@@ -8,7 +8,7 @@ from typing import NamedTuple
 from csdsl.core.problem import Selection
 from csdsl.core.solvers.greedy.search import Search
 from csdsl.core.solvers.plan_order import in_old_order
-from csdsl.core.solvers.polish.walk.energy import Energy, Schedule
+from csdsl.core.solvers.polish.walk.energy import Cooling, Energy
 from csdsl.core.solvers.polish.walk.moves import Walker
 from csdsl.core.solvers.polish.walk.records import Records
 from csdsl.runtime.progress import advance
@@ -22,20 +22,20 @@ _OWNER_STEPS = 1.5  # for each step of the redraws
 
 class _Round(NamedTuple):
     is_fresh: bool
-    schedule: Schedule
+    cooling: Cooling
     intrusion_steps: float  # for each step of the redraws
 
 
 # The kinds of round take turns.
 _ROUNDS = (
-    _Round(is_fresh=False, schedule=Schedule(), intrusion_steps=0.08),
-    _Round(is_fresh=True, schedule=Schedule(temperatures=(0.1, 0.004)), intrusion_steps=0.08),
+    _Round(is_fresh=False, cooling=Cooling(), intrusion_steps=0.08),
+    _Round(is_fresh=True, cooling=Cooling(temperatures=(0.1, 0.004)), intrusion_steps=0.08),
 )
 # A soft spacing finds dense packings. Intrusions find the few places that are worth moving neighbours for.
 _SPACED_ROUNDS = (
-    _Round(is_fresh=False, schedule=Schedule((0.1, 0.004), overlap_weights=(0.15, 10)), intrusion_steps=0.08),
-    _Round(is_fresh=False, schedule=Schedule(temperatures=(0.1, 0.01)), intrusion_steps=2),
-    _Round(is_fresh=True, schedule=Schedule(temperatures=(0.1, 0.01)), intrusion_steps=2),
+    _Round(is_fresh=False, cooling=Cooling((0.1, 0.004), overlap_weights=(0.15, 10)), intrusion_steps=0.08),
+    _Round(is_fresh=False, cooling=Cooling(temperatures=(0.1, 0.01)), intrusion_steps=2),
+    _Round(is_fresh=True, cooling=Cooling(temperatures=(0.1, 0.01)), intrusion_steps=2),
 )
 
 
@@ -73,7 +73,7 @@ def _cool(
     spent = dict.fromkeys(shares, 0)
     while (n_done := sum(spent.values())) < n_steps:
         advance("polishing", n_done, n_steps)
-        energy.cool(kind.schedule, n_done / n_steps, records.best)
+        energy.cool(kind.cooling, n_done / n_steps, records.best)
         move = min(shares, key=lambda move: spent[move] / shares[move])
         steps_before = search.greedy.steps
         move()

@@ -107,7 +107,7 @@ def test_worst_sd_as_a_target():
     limit = min(variances(pair).max() for pair in PAIRS) ** 0.5 + 1e-4
     plan = planned(f"minimize cost; subject to {{ worst_sd(f) <= {limit} }}", count=16)
     assert len(plan.probes) == 2 and variances(picks(plan)).max() ** 0.5 <= limit
-    with refused("target-missed"):
+    with refused("infeasible"):
         planned("minimize cost; subject to { worst_sd(f) <= 0.19 }", count=16)
 
 

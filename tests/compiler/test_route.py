@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import csdsl
-from csdsl.compiler.route import route
+from csdsl.compiler.route import SearchSize, route
 from csdsl.core.constraints.classify import classify
 from csdsl.core.goals import Cover
 from csdsl.core.problem import Problem
@@ -27,6 +27,7 @@ def routed(feasible_set=COUNT, facts=None, verdict="proved", on_average=False, p
         classify(feasible_set, np.arange(feasible_set.size)),
         SimpleNamespace(verdict=verdict, on_average=on_average),
         SolveSettings(**options),
+        SearchSize(feasible_set.max_size),
     )
 
 

@@ -38,6 +38,13 @@ class SetFunction(Objective):
     def bounds(self, plan, relaxation, effort):
         return iter(())
 
+    def tree_work(self, n_root, counts):
+        return sum(counts)
+
+    def tree_values(self, tree):
+        levels = [tree.plans(depth, slice(None)).tolist() for depth in range(len(tree.levels))]
+        return [np.array([self.function(plan) for plan in plans]) for plans in levels]
+
     def swaps(self, plan, sampling):
         value = self.function(plan)
         states = [self.state_at(plan, sampling).without(probe) for probe in plan]

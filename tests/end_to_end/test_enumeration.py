@@ -3,21 +3,27 @@
 import numpy as np
 import pytest
 
-from tests.oracles.enumeration import examine
+from csdsl.core.solvers import pipeline
+from tests.oracles.enumeration import examine, examine_fully, without_enumeration
 from tests.oracles.instances import Instance
 
 
-@pytest.mark.parametrize("first", range(0, 240, 40))
+@pytest.mark.parametrize("first", range(0, 160, 40))
 def test_no_statement_is_false_and_plans_are_near_the_best(first):
-    shares = [examine(Instance(seed))[1] for seed in range(first, first + 40)]
-    assert np.mean([share for share in shares if share is not None]) > 0.995
+    results = [examine_fully(seed) for seed in range(first, first + 40)]
+    shares = [share for result in results for share in result[:2] if share is not None]
+    assert min(shares) > 0.97 and np.mean(shares) > 0.999
+    assert {"nearest landing", "sampled spectrum", "relaxation"} <= {
+        word for *_, met in results for word in met
+    }
 
 
 @pytest.mark.parametrize(
     "options", [{"polish": False}, {"search": "proven", "epsilon": 0.05}, {"certify": True}]
 )
 def test_statements_hold_under_other_options(options):
-    results = [examine(Instance(seed), **options)[0] for seed in range(5000, 5040)]
+    with without_enumeration():
+        results = [examine(Instance(seed), **options)[0] for seed in range(5000, 5020)]
     assert any(result and result.guarantee and result.guarantee.slack for result in results)
 
 
@@ -29,7 +35,10 @@ def test_random_plans_are_feasible_and_bounded():
 @pytest.mark.parametrize(
     "objective", ["variance", "information", "mutual", "facility", "impact", "sum", "worst"]
 )
-def test_exact_finds_the_best_plan_and_says_so(objective):
+@pytest.mark.parametrize("enumerates", [True, False])
+def test_exact_finds_the_best_plan_and_says_so(objective, enumerates, monkeypatch):
+    if not enumerates:
+        monkeypatch.setattr(pipeline, "enumerate_plans", lambda *arguments: None)
     for seed in range(7000, 7015):
         result, share = examine(Instance(seed, objective, fixed=True), solver="exact", polish=False)
         if result:

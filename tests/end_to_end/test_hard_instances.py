@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import csdsl
+from csdsl.runtime import thresholds
 from tests.support.models import chosen, covering, gaussian, matern, model, removed
 
 SOLVERS = ["greedy", "celf", "matroid_greedy", "supermodular_cost", "exact"]
@@ -174,10 +175,12 @@ def test_a_target_out_of_reach_is_the_answer_no():
     assert refusal(lambda: built).code == "infeasible"
 
 
-def test_exact_stopped_early_gives_its_plan_and_the_gap():
+def test_exact_stopped_early_gives_its_plan_and_the_gap(monkeypatch):
     places = np.random.default_rng(3).random((40, 2))
     built = gaussian(matern(places, places, 0.15), "count <= 4", 0.1)
-    early, finished = built.solve(solver="exact", nodes=3), built.solve(solver="exact")
+    finished = built.solve(solver="exact")
+    monkeypatch.setattr(thresholds, "ENUMERATION_WORK", 0)
+    early = built.solve(solver="exact", nodes=3)
     assert finished.certificate.ratio == pytest.approx(1)
     assert early.value.estimate <= finished.value.estimate + 1e-12 < early.certificate.bound
 

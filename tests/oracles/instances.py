@@ -11,7 +11,7 @@ import pandas as pd
 import csdsl
 
 Probe = namedtuple("Probe", "pool sensor owner slot copy cost noise landings site kind mounted")
-START = pd.Timestamp("2026-03-02 16:00", tz="UTC")
+START = pd.Timestamp("2026-03-02 23:45", tz="UTC")  # The second slot begins a new day.
 PROFILES = {
     "rbf(": lambda r: np.exp(-(r**2) / 2),
     "exponential(": lambda r: np.exp(-r),
@@ -22,8 +22,20 @@ PAYS = {
     "0.5 * n + 0.25 * n^2": lambda n: 0.5 * n + 0.25 * n**2,
     "[1, 3]": lambda n: [0, 1, 3, math.inf][min(n, 3)],
     "2 * sqrt(n)": lambda n: 2 * n**0.5,
+    "1.5": lambda n: 1.5,
+    "1 + 0.25 * n": lambda n: 1 + 0.25 * n,
+    "[2, 2.5, 2.5, 4]": lambda n: [0, 2, 2.5, 2.5, 4, math.inf][min(n, 5)],
 }
 LEAVES = ("variance", "information", "mutual", "coverage", "facility")
+
+
+def key_of(name):
+    """The pool, the sensor and the slot of one of csdsl's probes."""
+    return (
+        name.pool,
+        name.sensor,
+        (pd.Timestamp(name.time) - START) // pd.Timedelta("15min") if name.time else 0,
+    )
 
 
 class Instance:
@@ -74,7 +86,7 @@ class Instance:
         correlation = np.eye(self.slots)
         if self.slots > 1:
             self.lines.append(
-                f'time {{ start = "2026-03-02 16:00"; slots = {self.slots}; step = 15 min; zone = "UTC" }}'
+                f'time {{ start = "2026-03-02 23:45"; slots = {self.slots}; step = 15 min; zone = "UTC" }}'
             )
             if name := self.pick("exponential(", "exponential(", "rbf(", None):
                 temporal, correlation = f"; temporal = {name}length: 20 min)", PROFILES[name](lags * 0.75)
@@ -191,10 +203,17 @@ class Instance:
                 most([p for p in asked(plan) if 0 <= p.slot - slot < 2], lambda p: p.owner) <= 2
                 for slot in range(3)
             )
-        terms = [text for text in clauses if self.chance(0.2)]
+        is_polled = self.slots > 1 and not self.probes[-1].mounted
+        if is_polled:
+            clauses["only during 00:00 .. 06:00"] = lambda plan: all(probe.slot for probe in asked(plan))
+            clauses["at most 1 probes per calendar day"] = lambda plan: (
+                most(asked(plan), lambda probe: (probe.owner, probe.slot > 0)) <= 1
+            )
+        terms = [text for text in clauses if self.chance(0.15)]
         self.rules += [clauses[text] for text in terms]
-        if self.chance(0.3):
-            terms.append(f"pay {(curve := self.pick(*PAYS))}")
+        self.is_paid_daily = is_polled and self.chance(0.5)
+        if self.chance(0.45):
+            terms.append(f"pay {(curve := self.pick(*PAYS))}" + " per calendar day" * self.is_paid_daily)
             self.pay = PAYS[curve]
             self.rules.append(lambda plan: self.cost(plan) < math.inf)
         if terms:
@@ -210,12 +229,35 @@ class Instance:
 
     def _goal(self, objective, goals):
         objective = objective or self.pick(
-            *["variance"] * 8, *LEAVES[1:], "impact", "sum", "min", "sqrt", "log1p", "worst"
+            *["variance"] * 8,
+            *LEAVES[1:],
+            "impact",
+            "sum",
+            "min",
+            "sqrt",
+            "log1p",
+            "worst",
+            "districts",
+            "worst_sd",
+            "worst_sd",
         )
-        self.minimized = objective == "impact"
+        is_certain = all(
+            len(p.landings) == 1 and p.landings[0][1] == 1 for p in (*self.installed, *self.probes)
+        )
+        if objective == "worst_sd" and (self.slots > 1 or not is_certain):
+            objective = "districts"
+        self.minimized = objective in ("impact", "worst_sd")
+        # What a minimized goal is with nothing known, from which gains count.
+        self.untouched = 10 * self.minimized
+        if objective == "worst_sd":
+            self.untouched = self.covariance.diagonal()[self.demand > 0].max() ** 0.5
         if objective == "mutual" and self.singular:
             objective = "information"
-        if objective in (*LEAVES, "impact"):
+        if objective == "districts":
+            text = "worst(variance_reduction(f, demand: area.users) per kind)"
+            kinds = set(self.sites["kind"][self.demand > 0])
+            self.function = lambda plan: min(self.expectation(kind, plan) for kind in kinds)
+        elif objective in (*LEAVES, "impact", "worst_sd"):
             text, self.function = self._leaf(objective)
         else:
             (one, f), (other, g) = (
@@ -259,6 +301,7 @@ class Instance:
             )
         text = {
             "variance": "variance_reduction(f, demand: area.users)",
+            "worst_sd": "worst_sd(f, demand: area.users)",
             "information": "information_gain(f)",
             "mutual": "mutual_information(f)",
             "coverage": "coverage(radius: 1 km, demand: area.users)",
@@ -295,13 +338,18 @@ class Instance:
                 links = covariance[np.ix_(points, unread)]
                 left = seen - links @ np.linalg.solve(covariance[np.ix_(unread, unread)], links.T)
             return (np.linalg.slogdet(seen)[1] - np.linalg.slogdet(left)[1]) / math.log(4)
+        if name == "worst_sd":
+            removed = (covariance[points] * np.linalg.solve(seen, covariance[points])).sum(axis=0)
+            return (covariance.diagonal() - removed)[self.demand > 0].max() ** 0.5
+        # The name of a kind stands for variance reduction in that district.
+        demand = self.demand * (self.sites["kind"].to_numpy() == name) if name in ("a", "b") else self.demand
         total = 0.0
         for slot in range(self.slots):
-            if name == "variance":
+            if name in ("variance", "a", "b"):
                 past = points < (slot + 1) * count
                 links = covariance[points[past], slot * count : (slot + 1) * count]
                 removed = (links * np.linalg.solve(seen[np.ix_(past, past)], links)).sum(axis=0)
-                total += removed @ self.demand / (covariance.diagonal()[:count] @ self.demand)
+                total += removed @ demand / (covariance.diagonal()[:count] @ demand)
             else:
                 apart = self.apart[points[points // count == slot] % count]
                 scores = apart <= 1000 if name == "coverage" else np.exp(-apart / 1000)
@@ -309,7 +357,8 @@ class Instance:
         return total / self.slots
 
     def cost(self, plan):
-        counts = Counter(probe.owner for probe in self.requests(plan) if probe.pool == self.paid)
+        paid = [probe for probe in self.requests(plan) if probe.pool == self.paid]
+        counts = Counter((probe.owner, self.is_paid_daily and probe.slot > 0) for probe in paid)
         return sum(probe.cost for probe in plan) + (sum(map(self.pay, counts.values())) if self.pay else 0)
 
     def feasible(self, plan):
@@ -324,10 +373,7 @@ class Instance:
 
     def read(self, named):
         """The probes that csdsl's names stand for, in this instance's order."""
-        wanted = Counter(
-            (p.pool, p.sensor, (pd.Timestamp(p.time) - START) // pd.Timedelta("15min") if p.time else 0)
-            for p in named
-        )
+        wanted = Counter(map(key_of, named))
         plan = tuple(p for p in self.probes if p.copy < wanted[p.pool, p.sensor, p.slot])
         assert len(plan) == len(named)
         return plan

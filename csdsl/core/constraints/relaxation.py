@@ -16,6 +16,7 @@ from csdsl.runtime.arrays import Floats
 _KNAPSACK_ROUNDS = 15
 _GENERAL_ROUNDS = 60
 _GENERAL_DAMPING = 0.6
+_SETTLED = 1e-3  # The rounds end once x moves, and the duals rise, by no more than this share.
 _LOAD_RANGE = (0.01, 100)  # the factors by which one round may move a dual, before damping
 _DUAL_RANGE = (1e-5, 1e5)  # the masses add up to 1, and so would the duals of full rows
 
@@ -106,7 +107,10 @@ class LinearRelaxation:
         marginal_prices = average_prices = feasible_set.prices(())
         rounds = _KNAPSACK_ROUNDS if self._is_knapsack else _GENERAL_ROUNDS
 
+        x = np.zeros(self.size)
         for _ in range(rounds):
+            earlier_x = x
+            duals = np.append(self._cap_duals, self._budget_duals)
             cap_charges = caps_of @ (self._cap_duals / cap_limits)
             budget_charges = (
                 feasible_set.budgets.rows_of @ (self._budget_duals / budget_limits)
@@ -120,6 +124,9 @@ class LinearRelaxation:
             self._budget_duals = self._moved(
                 self._budget_duals, budgets @ (x * average_prices) / budget_limits
             )
+            moved = np.append(self._cap_duals, self._budget_duals) - duals
+            if np.abs(x - earlier_x).sum() <= _SETTLED * x.sum() and (moved <= _SETTLED * duals).all():
+                break
         return x
 
     def _moved(self, duals: Floats, loads: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Trials of the switches of the covariance forms and the Gaussian utilities.
 
 All input is made up, most of it Askey's kernel, (1 - r)^2 up to its range, on a long strip with clustered sites.
-A search's value is the share of variance that it removes. A bound's value is the bound, so less is better.
+A search's value is the share of variance that it removes.
 """
 
 from functools import partial
@@ -16,7 +16,7 @@ from csdsl.core.linalg.stationary import Stationary
 from csdsl.core.linalg.tiled import TiledSymmetric
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
-from csdsl.core.problem import Effort, Sampling
+from csdsl.core.problem import Sampling
 
 NEVER = 10**9
 NOISE = 0.15
@@ -120,42 +120,6 @@ def tile_products(n_vectors):
     return lambda: float(sum(tiles.matmul(vectors).mean() for _ in range(12)))
 
 
-class AtMost:
-    """The fractional plans of at most `n_picks` outcomes."""
-
-    def __init__(self, size, n_picks):
-        self.n_picks = n_picks
-        self.counts = np.full(size, n_picks / size)
-
-    def maximize(self, weights):
-        counts = np.zeros(len(weights))
-        counts[np.argsort(-weights)[: self.n_picks]] = 1
-        return float(weights @ counts), counts
-
-    def climb(self, slopes):
-        if slopes is not None:
-            masses = self.counts * slopes
-            self.counts = np.minimum(self.n_picks * masses / masses.sum(), 1)
-        return self.counts
-
-
-def bounding(n_sites, n_picks, reach=0.8, **outcomes):
-    """Return the `prepare` of a trial that finds the least of the cheap bounds."""
-
-    def prepare():
-        utility = utility_of(kernel(n_sites, reach), **outcomes)
-        utility.submodularity_proof()
-        plans = AtMost(len(utility.outcomes), n_picks)
-
-        def work():
-            bounds = utility.bounds(lambda: utility.initial_state(Sampling()), plans, Effort.CHEAP)
-            return min([1.0, *(bound.constant + plans.maximize(bound.weights)[0] for bound in bounds)])
-
-        return work
-
-    return prepare
-
-
 TRIALS = [
     ("dense sums", {"DENSIFY_POINTS": 0}, dense_sums),
     ("stored kernel", {"CACHED_KERNEL_POINTS": 0}, scoring(partial(cauchy_kernel, 650), 2_000, 24)),
@@ -184,9 +148,4 @@ TRIALS = [
         searching(partial(kernel, 1_100), 45, 96, asked=(slice(400), slice(400, 800), slice(800, None))),
     ),
     ("all columns", {"ALL_COLUMNS_SHARE": NEVER}, searching(partial(low_rank, 20, 9_000), 12, 100)),
-    ("cheap relaxation", {"CHEAP_RELAXATION_POINTS": 0}, bounding(750, 25)),
-    ("cheap long climb", {"CHEAP_LONG_CLIMB_POINTS": 0}, bounding(70, 9)),
-    ("cheap attainable", {"CHEAP_ATTAINABLE_POINTS": 0}, bounding(330, 6, spacing=15, noise=0.0)),
-    ("cheap eigenvalues", {"CHEAP_EIGENVALUE_POINTS": 0}, bounding(1_500, 25)),
-    ("cheap norm", {"CHEAP_NORM_ENTRIES": 0}, bounding(3_300, 25, reach=0.4)),
 ]

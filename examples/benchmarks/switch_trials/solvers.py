@@ -27,6 +27,7 @@ def town(size, seed):
             "y": positions[:, 1],
             "district": district,
             "people": generator.lognormal(0, 0.7, size),
+            "owner": generator.integers(40, size=size),
             "price": generator.lognormal(0.5, 0.5, size),
         }
     )
@@ -61,7 +62,41 @@ def trial(name, off, *arguments, towns=1, **keywords):
 CAPS = "count <= 30; count per district <= 3"
 MINIMUMS = "cost <= 22; count per district >= 2"
 UNRELIABLE = {"pool": "response = 0.8", "epsilon": 0.1, **PLAIN}
+FEES = f"contract terms for s {{ pay 9 }}; {VARIANCE}"
+DISTRICTS = f"{FIELD}; maximize worst(variance_reduction(f, demand: town.people) per district)"
 TRIALS = [
+    trial("enumeration", {"ENUMERATION_WORK": 0}, 34, VARIANCE, "count <= 5", towns=4, report="bound"),
+    trial("bundle trials", {"BUNDLE_TRIAL_ENTRIES": 0}, 900, FEES, "cost <= 40", towns=4, **PLAIN),
+    trial("long walk", {"LONG_WALK_ENTRIES": 0}, 700, VARIANCE, "spacing(s) >= 2 km", towns=2, certify=False),
+    trial("short walk", {"SHORT_WALK_ENTRIES": 0}, 700, VARIANCE, MINIMUMS, towns=3, certify=False),
+    trial("joint districts", {"JOINT_DISTRICT_ENTRIES": 0}, 800, DISTRICTS, "count <= 25", **PLAIN),
+    trial("few targets", {"FEW_TARGETS_SHARE": 0}, 1_500, DISTRICTS, "count <= 12", **UNRELIABLE),
+    trial("saturation passes", {"SATURATION_PASS_ENTRIES": inf}, 400, DISTRICTS, "cost <= 25", **UNRELIABLE),
+    trial(
+        "all coverage rows",
+        {"ALL_COVERAGE_ROWS_SHARE": inf},
+        2_500,
+        COVERAGE.format(500),
+        "count <= 30",
+        **UNRELIABLE,
+    ),
+    trial("least bound work", {"LEAST_BOUND_WORK": 0}, 650, VARIANCE, "count <= 14", report="bound"),
+    trial(
+        "thorough bound work",
+        {"THOROUGH_BOUND_WORK": 0},
+        1_900,
+        VARIANCE,
+        "count <= 30",
+        report="bound",
+        certify=True,
+    ),
+    trial(
+        "rounding with fees",
+        {"ROUNDING_HARD_MAX_CANDIDATES": inf},
+        500,
+        f"contract terms for s {{ pay 4 }}; {COVERAGE.format(700)}",
+        "cost <= 40",
+    ),
     trial("presolve", {"HIGHS_PRESOLVE_MAX_VARIABLES": inf}, 9_000, COVERAGE.format(90), CAPS, polish=False),
     trial(
         "plain branching",

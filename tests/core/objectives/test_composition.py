@@ -12,7 +12,7 @@ from tests.support.set_functions import objective_of
 
 WEIGHTS = np.array([[1, 0, 2, 4], [3, 2, 0.5, 0]])  # of two additive parts, made up
 PLANS = [plan for size in range(3) for plan in combinations(range(4), size)]
-AT_MOST_TWO = SimpleNamespace(maximize=lambda weights: (np.sort(weights)[-2:].sum(), None))
+AT_MOST_TWO = SimpleNamespace(size=4, maximize=lambda weights: (np.sort(weights)[-2:].sum(), None))
 CASES = {
     "sum": (lambda f, g: Sum([f, g], [2, 3], 1), lambda f, g: 1 + 2 * f + 3 * g),
     "min": (lambda f, g: Capped(f, 4.5), lambda f, g: min(f, 4.5)),
@@ -36,7 +36,7 @@ def parts_at(plan):
 def test_values_gains_and_bounds(name):
     build, formula = CASES[name]
     objective = build(*map(additive, WEIGHTS))
-    (bound,) = objective.bounds((), AT_MOST_TWO, Effort.CHEAP)
+    (bound,) = objective.bounds((), AT_MOST_TWO, Effort(1e9))
     for plan in PLANS:
         value = formula(*parts_at(plan))
         assert objective.value(plan, Sampling()).estimate == pytest.approx(value)

@@ -14,7 +14,7 @@ ADDITIVE = BestScore(np.diag([6, 4, 1]))
 
 def bound_near(problem, plan):
     return certify(
-        problem, problem.exact_incumbent(plan), LinearRelaxation(problem.feasible_set), Effort.CHEAP
+        problem, problem.exact_incumbent(plan), LinearRelaxation(problem.feasible_set), Effort(1e9)
     )
 
 
@@ -35,5 +35,6 @@ def test_a_target_out_of_reach_is_proved_so():
     assert bound_near(Problem(ADDITIVE, at_most(1, size=3), Cover(7), submodular=True), (0,)).level == -np.inf
 
 
-def test_without_submodularity_there_is_no_online_bound():
-    assert bound_near(Problem(ADDITIVE, at_most(2, size=3)), (0, 1)) is None
+def test_without_submodularity_only_the_range_is_left():
+    bound = bound_near(Problem(ADDITIVE, at_most(2, size=3)), (0, 1))
+    assert (bound.level, bound.method) == (11, "range")

@@ -10,6 +10,7 @@ from csdsl.runtime import thresholds
 
 _SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
 _REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
+_SHORT_PLAN = 15  # probes
 _LEAST_STEPS_PER_PROBE = 12  # of a long walk, however dear they are
 
 
@@ -51,6 +52,10 @@ def _walk_steps(search: Search, plan: Selection) -> float:
         return max(
             search.affordable_steps(thresholds.LONG_WALK_ENTRIES), _LEAST_STEPS_PER_PROBE * (len(plan) + 1)
         )
-    if problem.goal.priced or feasible_set.has_minimums:
+    # Each probe of a short plan matters, and a search on few scenarios may misjudge it.
+    is_noisy = (
+        problem.objective.n_sampled_means and not problem.objective.is_steered and not search.passes.rotation
+    )
+    if problem.goal.priced or feasible_set.has_minimums or (is_noisy and len(plan) <= _SHORT_PLAN):
         return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES)
     return 0

@@ -132,7 +132,7 @@ def test_without_equals_never_having_added(seed):
 def test_bounds_hold_for_every_plan(seed):
     detectors, belief = random_instance(seed, count=5)
     detection = objective(detectors, belief, installed=(0,))
-    (bound,) = detection.bounds((), None, Effort.THOROUGH)
+    (bound,) = detection.bounds((), None, Effort(1e9))
     for plan in (plan for size in range(6) for plan in combinations(range(5), size)):
         exact = information(detectors, belief, [0, *plan]) - 1e-9
         assert exact <= min(detection.max_value, bound.constant + bound.weights[list(plan)].sum())

@@ -68,13 +68,12 @@ def test_a_large_maps_sparsified_kernel_picks_well_and_never_sets_the_value(monk
     monkeypatch.setattr(thresholds, "DENSE_SEARCH_SITES", 500)
     monkeypatch.setattr(thresholds, "CACHED_KERNEL_POINTS", 500)
     monkeypatch.setattr(thresholds, "COARSE_CELLS", merged_sites)
-    monkeypatch.setattr(thresholds, "CHEAP_EIGENVALUE_POINTS", 0)
-    monkeypatch.setattr(thresholds, "CHEAP_RELAXATION_POINTS", 0)
+    monkeypatch.setattr(thresholds, "LEAST_BOUND_WORK", 0)
     plan = model(body, spots=spots).solve()
     picks = [*map(int, chosen(plan)), *range(20 * bool(pools))]
     assert plan.value.estimate == pytest.approx(removed(matern(places, places, 150), picks, 0.09, demand))
     assert plan.value.estimate > 0.995 * exact.value.estimate
-    assert plan.certificate.bound >= exact.certificate.bound
+    assert plan.certificate.bound >= exact.value.estimate
 
 
 def test_every_swap_at_once_equals_each_swap_by_itself():
@@ -86,3 +85,20 @@ def test_every_swap_at_once_equals_each_swap_by_itself():
     for place, other in product(range(5), np.setdiff1d(range(30), plan)):
         swapped = removed(matrix, [*plan[:place], other, *plan[place + 1 :]], 0.1, demand)
         assert table.value + table.changes[place, other] == pytest.approx(swapped, abs=1e-5)
+
+
+def test_a_large_map_with_a_nugget_reads_its_heavy_sites(monkeypatch):
+    generator = np.random.default_rng(5)
+    places, demand = generator.random((900, 2)) * 3000, generator.lognormal(0, 2, 900)
+    spots = {"id": range(900), "x": places[:, 0], "y": places[:, 1], "users": demand}
+    body = """phenomenon f { kernel = matern(nu: 1.5, length: 1 km, sd: 1) + white(sd: 0.6); noise = 0.2 }
+        sensors s { availability = fixed(area) }
+        maximize variance_reduction(f, demand: area.users); subject to { count <= 20 }"""
+    exact = model(body, spots=spots).solve(certify=False)
+    for name, value in {"DENSE_SEARCH_SITES": 500, "CACHED_KERNEL_POINTS": 500, "COARSE_CELLS": 200}.items():
+        monkeypatch.setattr(thresholds, name, value)
+    monkeypatch.setattr(thresholds, "COARSE_NEIGHBOURS", 50)
+    merged = model(body, spots=spots).solve(certify=False)
+    matrix = matern(places, places, 1000) + 0.36 * np.eye(900)
+    assert merged.value.estimate > removed(matrix, np.argsort(-demand)[:20], 0.04, demand)
+    assert merged.value.estimate > 0.998 * exact.value.estimate

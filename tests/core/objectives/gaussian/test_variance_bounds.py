@@ -7,6 +7,7 @@ import pytest
 
 from csdsl.core.linalg.algebra import Combination
 from csdsl.core.linalg.covariance import Dense, Kronecker, LowRank
+from csdsl.core.objectives.gaussian import variance_bounds
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.problem import Effort, Sampling
 from csdsl.diagnostics import CsdslError
@@ -24,11 +25,16 @@ FORMS = {
     "markov": (Kronecker(np.array([[1, 0.6], [0.6, 1]]), kernel(4)), 2, 0.6),
     "joint": (kernel(8), 2, None),
 }
+# The work of the dearer methods is raised until they cannot be afforded.
+NO_EIGENVALUES = {"_RELAXATION_WORK": 1e30, "_EIGENVALUE_WORK": 1e30}
 METHODS = {
     "relaxation": {},
-    "eigenvalues": {"CHEAP_RELAXATION_POINTS": 0},
-    "norm": {"CHEAP_RELAXATION_POINTS": 0, "CHEAP_EIGENVALUE_POINTS": 0, "CACHED_KERNEL_POINTS": 0},
+    "eigenvalues": {"_RELAXATION_WORK": 1e30},
+    "partial factor": NO_EIGENVALUES | {"_SOME_WORK": 1e-6, "_NORM_WORK": 1e30},
+    "norm": NO_EIGENVALUES | {"_SOME_WORK": 0},
 }
+CHEAP = Effort(1e9)
+THOROUGH = Effort(1e9, is_thorough=True)
 
 
 class AtMostPicks:
@@ -59,12 +65,13 @@ def bounds_of(utility, effort):
 @pytest.mark.parametrize("installed", [(), (2,)])
 def test_no_plan_exceeds_a_bound(monkeypatch, form, method, installed):
     for name, value in METHODS[method].items():
-        monkeypatch.setattr(thresholds, name, value)
+        monkeypatch.setattr(variance_bounds, name, value)
+    monkeypatch.setattr(thresholds, "CACHED_KERNEL_POINTS", 0)
     covariance, slots, correlation = FORMS[form]
     demand = np.random.default_rng(1).random((slots, 8 // slots))
     outcomes = fixed_outcomes([0, 1, 2, 4, 5, 7, 7], np.linspace(0.1, 0.7, 7), installed)
     utility = VarianceReduction(outcomes, covariance, demand, NO_READINGS, correlation)
-    bounds = bounds_of(utility, Effort.CHEAP)
+    bounds = bounds_of(utility, CHEAP)
     methods = {bound.method for bound in bounds}
     assert "spectral" in methods
     assert ("relaxation" in methods) == (method == "relaxation")
@@ -87,7 +94,9 @@ def test_an_unverified_matrix_is_factorized_before_a_bound_rests_on_it():
         return VarianceReduction(fixed_outcomes(range(8), 0.1), covariance, np.ones((1, 8)), NO_READINGS)
 
     matrix = kernel(8).dense()
-    assert not bounds_of(utility_of(matrix), Effort.CHEAP)
-    assert bounds_of(utility_of(matrix), Effort.THOROUGH)
+    assert [(bound.method, bound.is_rough) for bound in bounds_of(utility_of(matrix), CHEAP)] == [
+        ("range", True)
+    ]
+    assert "relaxation" in {bound.method for bound in bounds_of(utility_of(matrix), THOROUGH)}
     with pytest.raises(CsdslError, match="not positive semidefinite"):
-        bounds_of(utility_of(matrix - 0.5 * np.eye(8)), Effort.THOROUGH)
+        bounds_of(utility_of(matrix - 0.5 * np.eye(8)), THOROUGH)

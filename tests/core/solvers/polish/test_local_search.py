@@ -4,12 +4,12 @@ import numpy as np
 
 from csdsl.core.problem import Problem, Sampling
 from csdsl.core.solvers.greedy.search import Search, SearchPasses
-from csdsl.core.solvers.polish.local_search import polish
+from csdsl.core.solvers.polish.local_search import improve_locally
 from tests.core.toys import BestScore, SetFunction, at_most, knapsack, plain_level, random_problems
 
 
 def polished(problem, plan):
-    return polish(Search(problem, Sampling(), SearchPasses()), plan)
+    return improve_locally(Search(problem, Sampling(), SearchPasses()), plan)
 
 
 def test_no_single_drop_or_swap_improves_the_result():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from csdsl.core.problem import Effort, Problem
+from csdsl.core.problem import Problem
 from csdsl.core.solvers.polish.rounding import relax_and_round
 from csdsl.runtime import thresholds
 from tests.core.toys import BestScore, at_most, best_level, plain_level, random_problems, random_scores
@@ -12,8 +12,8 @@ from tests.core.toys import BestScore, at_most, best_level, plain_level, random_
 TRAP = [[1, 0, 1, 0], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, 0, 1], [1, 0, 1, 0], [0, 0, 0, 1]]
 
 
-def rounded(problem, plan, effort=Effort.CHEAP, polish=tuple):
-    return relax_and_round(problem, plan, problem.objective.function(plan), effort, polish)
+def rounded(problem, plan, is_thorough=False, polish=tuple):
+    return relax_and_round(problem, plan, problem.objective.function(plan), is_thorough, polish)
 
 
 def test_the_plan_gets_no_worse_and_the_bound_holds():
@@ -34,7 +34,7 @@ def test_a_large_relaxation_is_solved_only_on_request_and_never_rounded(monkeypa
     monkeypatch.setattr(thresholds, "ROUNDING_MAX_STEP_COST", 0)
     problem = Problem(BestScore(TRAP, linear=True), at_most(2, size=4))
     assert rounded(problem, (0, 1)) == ((0, 1), None)
-    assert rounded(problem, (0, 1), Effort.THOROUGH) == ((0, 1), pytest.approx(6))
+    assert rounded(problem, (0, 1), is_thorough=True) == ((0, 1), pytest.approx(6))
 
 
 def test_a_wider_core_finds_the_best_plans_that_the_first_one_lacks(monkeypatch):

@@ -1,0 +1,118 @@
+"""Problems too large to enumerate, on which plain greedy loses to a simple trick. All data is made up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from csdsl.core.problem import Sampling
+from csdsl.runtime import memory, thresholds
+from tests.support.models import chosen, matern, model, removed
+
+RANDOM = np.random.default_rng(0)
+PLACES = RANDOM.random((300, 2)) * 5_000
+SPOTS = {
+    "id": range(300),
+    "x": PLACES[:, 0],
+    "y": PLACES[:, 1],
+    "owner": ["acme"] * 40 + [f"solo{number}" for number in range(260)],
+    "district": (PLACES // 1_700) @ [1, 3],
+}
+MATRIX = matern(PLACES, PLACES, 600)
+FIELD = "phenomenon f { kernel = matern(nu: 1.5, length: 600 m, sd: 1); noise = 0.2 }"
+FIXED = "sensors s { availability = fixed(area); cost = 1 }"
+FLEET_VALUE = removed(MATRIX, list(range(40)), 0.04)
+
+
+@pytest.fixture(autouse=True)
+def short_walks(monkeypatch):
+    monkeypatch.setattr(thresholds, "LONG_WALK_ENTRIES", 1e7)
+
+
+def solved(rest, pools=FIXED, **options):
+    return model(f"{FIELD}; {pools}; {rest}", spots=SPOTS).solve(**options)
+
+
+def with_fleet(pay, rest, **options):
+    pools = f"""sensors solo {{ availability = fixed(area where owner != "acme"); cost = 1 }}
+        sensors fleet {{ availability = fixed(area where owner == "acme") }}
+        contract terms for fleet {{ pay {pay} }}"""
+    return solved(rest, pools, certify=False, **options)
+
+
+@pytest.mark.parametrize("pay", ["10", "8 + 0.05 * n", "1.58 * sqrt(n)"])
+@pytest.mark.parametrize("polish", [True, False])
+def test_a_fleet_that_costs_10_is_seen_under_every_goal(pay, polish):
+    most = with_fleet(pay, "maximize variance_reduction(f); subject to { cost <= 12 }", polish=polish)
+    assert most.value.estimate >= FLEET_VALUE
+    net = with_fleet(pay, "maximize variance_reduction(f) - 0.04 * cost", polish=polish)
+    assert net.value.estimate >= FLEET_VALUE - 0.4 > 0
+    goal = f"minimize cost; subject to {{ variance_reduction(f) >= {FLEET_VALUE - 0.001} }}"
+    assert with_fleet(pay, goal, polish=polish).cost <= 10
+
+
+def test_a_tight_spacing_holds_as_many_as_a_sweep_from_left_to_right():
+    swept = []
+    for site in np.argsort(PLACES[:, 0]):
+        if (np.linalg.norm(PLACES[swept] - PLACES[site], axis=1) >= 700).all():
+            swept.append(site)
+    for relation in ("<=", "=="):
+        limits = f"count {relation} {len(swept)}; spacing(s) >= 700 m"
+        plan = solved(f"maximize variance_reduction(f); subject to {{ {limits} }}", certify=False)
+        assert plan.value.estimate > removed(MATRIX, swept, 0.04)
+
+
+def test_districts_that_share_a_posterior_gain_what_each_does_alone(monkeypatch):
+    def state():
+        body = f"{FIELD}; {FIXED}; maximize worst(variance_reduction(f) per district); subject to {{ count <= 9 }}"
+        objective = model(body, spots=SPOTS)._compiled.objective
+        at_plan = objective.state_at((3, 50, 51, 200), Sampling(precise=True))
+        return objective.n_parts, at_plan.without(50).parts
+
+    n_joint, joint = state()
+    monkeypatch.setattr(thresholds, "JOINT_DISTRICT_ENTRIES", 0)
+    n_apart, apart = state()
+    assert (n_joint, n_apart) == (1, 9)
+    assert joint.values == pytest.approx(apart.values)
+    assert joint.gains(np.arange(300)) == pytest.approx(apart.gains(np.arange(300)))
+
+
+def test_the_bound_on_the_worst_district_shares_the_probes_among_all():
+    plan = solved("maximize worst(variance_reduction(f) per district); subject to { count <= 18 }")
+    picks = list(map(int, chosen(plan)))
+    values = [removed(MATRIX, picks, 0.04, 1.0 * (SPOTS["district"] == each)) for each in range(9)]
+    assert plan.value.estimate == pytest.approx(min(values)) and plan.certificate.ratio > 0.7
+
+
+def test_the_largest_deviation_has_a_certificate():
+    plan = solved("minimize worst_sd(f); subject to { count <= 30 }", polish=False)
+    assert 0.4 * plan.value.estimate < plan.certificate.bound < plan.value.estimate
+
+
+def test_rare_silence_costs_at_most_one_more_probe():
+    goal = "minimize cost; subject to { information_gain(f) >= 40 }"
+    unreliable = solved(goal, FIXED.replace("cost = 1", "cost = 1; response = 0.99"))
+    assert unreliable.value.low >= 40 and unreliable.cost <= solved(goal).cost + 1
+
+
+def movers(rest):
+    chances = pd.DataFrame(
+        {"sensor": np.arange(6_000) // 3, "site": np.random.default_rng(1).permutation(6_000) % 300, "p": 0.3}
+    )
+    pools = "sensors s { availability = probabilities(chances); cost = 1 }"
+    return model(
+        f"{FIELD}; {pools}; {rest}", spots=SPOTS, chances=chances.drop_duplicates(["sensor", "site"])
+    )
+
+
+def test_a_least_cost_search_is_sized_for_the_plan_that_is_needed():
+    built = movers("minimize cost; subject to { variance_reduction(f) >= 0.3 }")
+    assert built.check().memory_bytes < 1e8
+    assert built.solve(polish=False, certify=False).value.low >= 0.3
+
+
+def test_fewer_scenarios_are_taken_before_a_search_is_refused(monkeypatch):
+    built = movers("maximize variance_reduction(f); subject to { count <= 1500 }")
+    roomy = built.check()
+    monkeypatch.setattr(memory, "capacity", lambda: roomy.memory_bytes / 2)
+    assert 2 <= built.check().samples.search < roomy.samples.search
+    assert any("memory is short" in note for note in built.notes)

@@ -27,7 +27,7 @@ class SolveOptions(TypedDict, total=False):
     polish: bool | None
     """Whether to improve the plan by swaps."""
     certify: bool | Literal["auto"] | None
-    """Whether to bound the best plan; `auto` does when it is cheap."""
+    """Whether to bound the best plan; `auto` spends about as long as the rest of the solve."""
     search: Literal["fast", "proven"] | None
     """`proven` searches with enough scenarios for the guarantee to hold within `epsilon`."""
     validate: bool | None

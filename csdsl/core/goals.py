@@ -222,4 +222,4 @@ class Cover(Goal):
         return best.cost
 
     def first_saturation_share(self, scale: Scale) -> float:
-        return min(1.0, self.target / scale.max_value)
+        return min(1.0, self.target / (scale.max_value or 1))

@@ -61,9 +61,8 @@ class Sampling:
     stream: int = Stream.SEARCH
     stratified: bool = False  # only for choosing a plan: Hoeffding's inequality needs independent draws
     precise: bool = False  # a guarantee or a bound rests on the gains, so they must not be approximated
-    delta: float = (
-        0.0  # the chance that the interval of each sampled mean may miss; at 0 it is the whole range
-    )
+    # The chance that the interval of each sampled mean may miss; at 0 it is the whole range.
+    delta: float = 0.0
     rough: bool = False  # a value is for a comparison of days, and may be off by about 0.002 of the range
 
 
@@ -172,9 +171,8 @@ class Objective(ABC):
 
     max_value: float
     step_cost: float  # the array entries that one greedy step touches in each scenario
-    first_use_cost: float = (
-        0.0  # those that a step takes besides, for a candidate that no step has added before
-    )
+    # The array entries that a step takes besides, for a candidate that no step has added before.
+    first_use_cost: float = 0.0
     n_parts: int = 1  # how many states a step updates
     n_sampled_means: int = 0  # how many separately sampled means it is made of; 0 when nothing is random
     monotone: bool = False  # it is known that no probe lowers the value

@@ -189,17 +189,11 @@ def certificate(plan: PlanRecord) -> str:
     proof = plan.certificate
     if proof is None:
         return "none"
-    if is_best(proof):
-        return (
-            "under the model's chances, no plan is better"
-            if plan.from_traces
-            else f"the best possible plan ({proof.method})"
-        )
-    text = (
-        f"under the model's chances, {_certified(plan, proof)}"
-        if plan.from_traces
-        else _certified(plan, proof)
-    )
+    if is_best(proof) and not plan.from_traces:
+        return f"the best possible plan ({proof.method})"
+    text = "no plan is better" if is_best(proof) else _certified(plan, proof)
+    if plan.from_traces:
+        text = f"under the model's chances, {text}"
     if proof.confidence:
         text += f", with {100 * proof.confidence:.10g}% confidence"
     return " ".join([f"{text}.", *remarks]) if (remarks := _certificate_remarks(proof)) else text

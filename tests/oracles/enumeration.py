@@ -1,7 +1,8 @@
 """Every statement about a plan, checked against all plans: python -m tests.oracles.enumeration [FIRST] END.
 
-By default csdsl enumerates models this small itself, which would hide its search and its bounds. So every fifth model is
-also solved with that turned off, and every linear bound of every method is checked against every plan.
+By default csdsl enumerates models this small itself, which would hide its search and its bounds. So every fifth
+model is also solved with that turned off, and every linear bound of every method is checked
+against every plan.
 """
 
 import sys

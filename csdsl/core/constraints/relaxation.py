@@ -112,9 +112,8 @@ class LinearRelaxation:
             earlier_x = x
             duals = np.append(self._cap_duals, self._budget_duals)
             cap_charges = caps_of @ (self._cap_duals / cap_limits)
-            budget_charges = (
-                feasible_set.budgets.rows_of @ (self._budget_duals / budget_limits)
-            ) * marginal_prices
+            budget_rates = feasible_set.budgets.rows_of @ (self._budget_duals / budget_limits)
+            budget_charges = budget_rates * marginal_prices
             x = masses / np.maximum(cap_charges + budget_charges, np.maximum(masses, _TINY))
             x[list(feasible_set.required)] = 1
             if feasible_set.pricing.has_pay:

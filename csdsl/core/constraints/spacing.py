@@ -16,9 +16,8 @@ if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
 _SPACING_TOLERANCE = 1e-9  # sensors that are short of the distance by this share are far enough apart
-_CROWDING_PAIRS = (
-    1_000_000  # With more near pairs than about this, crowding counts only a sample of the sensors.
-)
+# With more near pairs than about this, crowding counts only a sample of the sensors.
+_CROWDING_PAIRS = 1_000_000
 _SAMPLED_SENSORS = 100  # from which the number of near pairs is estimated
 
 

@@ -31,10 +31,6 @@ from csdsl.core.problem import (
 from csdsl.runtime.arrays import Floats, Ints
 
 _LEAST_TANGENT_POINT = 1e-12  # a square root has no tangent at 0
-# These affect only how tight the bound on a `worst` is.
-_SHARE_SCENARIOS = 8
-_BINDING_MARGIN = 0.3  # as a share of the parts' mean value
-_LEAST_SLOPE_SHARE = 0.1  # of the mean slope
 
 
 class Composition(ModelObjective):
@@ -68,9 +64,10 @@ class Composition(ModelObjective):
         return self.combine(values)
 
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:
-        return _CompositionState(self, self._parts_at(plan, sampling))
+        return _CompositionState(self, self.parts_at(plan, sampling))
 
-    def _parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
+    def parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
+        """Return the state of the parts at a plan."""
         return _SeparateStates([part.state_at(plan, sampling) for part in self.parts])
 
     def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
@@ -135,24 +132,24 @@ class Composition(ModelObjective):
         return None
 
     def saturated(self, level: float) -> ModelObjective:
-        surrogate = self._with_parts([part.saturated(level) for part in self.parts])
+        surrogate = self.with_parts([part.saturated(level) for part in self.parts])
         surrogate.has_worst = False
         return surrogate
 
     def with_chance(self, chance: csr_array) -> ModelObjective:
-        other = self._with_parts([part.with_chance(chance) for part in self.parts])
+        other = self.with_parts([part.with_chance(chance) for part in self.parts])
         other.n_sampled_means = sum(part.n_sampled_means for part in other.parts)
         return other
 
     def thinned(self, plan: Selection, max_targets: int) -> ModelObjective:
         parts = [part.thinned(plan, max_targets) for part in self.parts]
         unchanged = all(new is old for new, old in zip(parts, self.parts, strict=True))
-        return self if unchanged else self._with_parts(parts)
+        return self if unchanged else self.with_parts(parts)
 
     def value_work(self, n_probes: int, max_targets: int) -> float:
         return sum(part.value_work(n_probes, max_targets) for part in self.parts)
 
-    def _with_parts(self, parts: Sequence[ModelObjective]) -> Composition:
+    def with_parts(self, parts: Sequence[ModelObjective]) -> Composition:
         """Return the same function, with the same range, of parts that stand in for its own."""
         other = copy.copy(self)
         other.parts = parts
@@ -223,108 +220,6 @@ class Logarithm(Composition):
 
     def slopes(self, values: Floats) -> Floats:
         return 1 / (1 + values)
-
-
-class Worst(Composition):
-    """min(f_1, ..., f_n)."""
-
-    why_unproved = "the least of submodular objectives need not be submodular"
-
-    def __init__(self, parts: Sequence[ModelObjective]) -> None:
-        super().__init__(parts)
-        self.has_worst = True
-        self.is_rugged = True
-        first, *others = self.parts
-        self._joint = first.searched_with(others) if others else None
-        if self._joint:
-            self.step_cost, self.first_use_cost, self.n_parts = self._joint.step_cost, 0.0, 1
-
-    def _parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
-        if self._joint is None:
-            return super()._parts_at(plan, sampling)
-        state = self._joint.initial_state()
-        for candidate in plan:
-            state.add(candidate)
-        return state
-
-    def _with_parts(self, parts: Sequence[ModelObjective]) -> Composition:
-        other = super()._with_parts(parts)
-        assert isinstance(other, Worst)
-        if any(new is not old for new, old in zip(parts, self.parts, strict=True)):
-            other._joint = None
-        return other
-
-    def combine(self, values: Floats) -> Floats:
-        return values.min(axis=0)
-
-    def combine_softly(self, values: Floats, softness: float) -> Floats:
-        """Return -s ln(the sum of exp(-f_i / s)) for the softness s, which lies within s ln(n) below the least."""
-        least = self.combine(values)
-        if not softness:
-            return least
-        return least - softness * np.log(np.exp((least - values) / softness).sum(axis=0))
-
-    def slopes(self, values: Floats) -> Floats:
-        return np.eye(len(values))[values.argmin()]
-
-    def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
-        """Yield the bounds on a weighted mean of the parts, if it can be had: the least is at most any mean.
-
-        It is far tighter than a bound on one part, which would have the whole budget to itself.
-        """
-        first, *others = self.parts
-        mean = first.mixed_with(others, self._binding_shares(plan, relaxation)) if others else None
-        return (
-            super().bounds(plan, relaxation, effort)
-            if mean is None
-            else mean.bounds(plan, relaxation, effort)
-        )
-
-    def _binding_shares(self, plan: Selection, relaxation: Relaxation) -> Floats:
-        """Return weights under which the plan is about the best for the mean too.
-
-        They go to the parts that are near the least, in inverse proportion to what a few more probes would add.
-        """
-        state = self._parts_at(plan, Sampling(_SHARE_SCENARIOS, stratified=True))
-        values = state.values
-        slopes = state.gains(np.arange(relaxation.size)).max(axis=1, initial=0)
-        nearness = np.exp((values.min() - values) / (_BINDING_MARGIN * (values.mean() or 1)))
-        shares = nearness / (slopes + (slopes.mean() or 1) * _LEAST_SLOPE_SHARE)
-        return shares / shares.sum()
-
-    def saturated(self, level: float) -> ModelObjective:
-        """Return the mean over the parts of min(f_i, c), where c is `level` times the range.
-
-        The least of several values does not rise until all of them do, which leaves greedy blind. This mean
-        rises with each, and reaches c just when the least does. Krause, McMahan, Guestrin and Gupta (2008),
-        Robust submodular observation selection.
-        """
-        return _CappedMean(
-            self._with_parts([part.saturated(level) for part in self.parts]), level * self.max_value
-        )
-
-
-class _CappedMean(Composition):
-    """The mean of min(f_i, limit) over the parts of another composition, whose states it uses."""
-
-    def __init__(self, source: Composition, limit: float) -> None:
-        self._source = source
-        self.limit = limit
-        super().__init__(source.parts)
-        self.step_cost, self.first_use_cost, self.n_parts = (
-            source.step_cost,
-            source.first_use_cost,
-            source.n_parts,
-        )
-
-    def combine(self, values: Floats) -> Floats:
-        return np.minimum(values, self.limit).mean(axis=0)
-
-    def slopes(self, values: Floats) -> Floats:
-        return (values < self.limit) / len(values)
-
-    def _parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
-        return self._source._parts_at(plan, sampling)
 
 
 def _tightest_bound(

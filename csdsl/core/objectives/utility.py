@@ -78,9 +78,8 @@ class Utility(ABC):
     # Whether one more reading never lowers the value. Guarantees and bounds rest on this, so it must be claimed.
     monotone: bool = False
     is_rugged: bool = False  # whether one weakest spot sets the value
-    first_use_cost: float = (
-        0.0  # the array entries beside `step_cost` for an outcome that is new to the search
-    )
+    # The array entries beside `step_cost` for an outcome that is new to the search.
+    first_use_cost: float = 0.0
     targets: int = 1  # the array entries that an exact value touches for each reading
     rounding_tolerance: float = 1e-10  # the share of a value that may be rounding error
 

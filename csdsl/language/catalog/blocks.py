@@ -128,7 +128,7 @@ SOLVE = by_name(
     Parameter(
         "epsilon",
         NUMBER,
-        "The error allowed in the value, as a share of the objective's range.",
+        "Sets the number of scenarios: the value's error is at worst about this share of the objective's range.",
         FRACTION,
         limits.EPSILON,
         default=0.02,
@@ -136,11 +136,13 @@ SOLVE = by_name(
     Parameter("delta", NUMBER, "The chance of a larger error.", FRACTION, limits.DELTA, default=0.05),
     Parameter("seed", NUMBER, "Fixes every random draw, and so the plan.", WHOLE, limits.SEED, default=0),
     Parameter("solver", (), "`auto` picks by the constraints.", words=SOLVERS, default="auto"),
-    Parameter("polish", TRUTH, "Improve the plan by swaps.", default=True),
+    Parameter(
+        "polish", TRUTH, "Improve the plan by local search, or solve a small problem outright.", default=True
+    ),
     Parameter(
         "certify",
         TRUTH,
-        "Bound the best plan; `auto` does when it is cheap.",
+        "Bound the best plan; `auto` spends about as long as the rest of the solve, and `true` up to minutes.",
         words=("auto",),
         default="auto",
     ),

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from csdsl.core.objectives.composition import Capped, Logarithm, SquareRoot, Sum, Worst
+from csdsl.core.objectives.composition import Capped, Logarithm, SquareRoot, Sum
+from csdsl.core.objectives.worst import Worst
 from csdsl.core.problem import Effort, LinearBound, Sampling
 from tests.support.set_functions import objective_of
 

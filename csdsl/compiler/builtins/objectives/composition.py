@@ -5,7 +5,8 @@ import copy
 from csdsl.compiler.builtins.demand import NoDemand
 from csdsl.compiler.objective import ObjectiveContext, ObjectiveTerm, build_term
 from csdsl.core.objectives.base import ModelObjective
-from csdsl.core.objectives.composition import Capped, Logarithm, SquareRoot, Sum, Worst
+from csdsl.core.objectives.composition import Capped, Logarithm, SquareRoot, Sum
+from csdsl.core.objectives.worst import Worst
 from csdsl.data.tables.cells import labels, listing
 from csdsl.diagnostics import error
 from csdsl.language.catalog.types import Type

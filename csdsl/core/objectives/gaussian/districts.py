@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from csdsl.core.linalg.covariance import Covariance
+from csdsl.core.objectives.gaussian.views import SlotView
+from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.runtime.arrays import Floats, Ints
 
 
@@ -23,30 +25,44 @@ class _District(NamedTuple):
     rows: Floats  # (targets, points), of K
 
 
-class DistrictModel:
-    """What does not depend on the plan. Candidate i reads `points[i]` with the noise variance `noise[i]`."""
+class Districts:
+    """What does not depend on the plan: views of one covariance, and candidates that are each sure of one reading."""
 
-    def __init__(
-        self, covariance: Covariance, demands: Sequence[Floats], starts: Floats, points: Ints, noise: Floats
-    ) -> None:
-        """`starts` has each demand's value with no probe."""
-        self.covariance = covariance
-        self.starts = starts
-        self.points = points
-        self.noise = noise
-        self.districts = []
-        for demand in demands:
-            targets = np.flatnonzero(demand)
-            self.districts.append(_District(targets, demand[targets], covariance.rows(targets)))
-        self.kdk_diagonals = np.array(
-            [np.einsum("t,tx,tx->x", demand, rows, rows) for _, demand, rows in self.districts]
-        )
+    def __init__(self, views: Sequence[SlotView], outcomes: Outcomes) -> None:
+        self._views = views
+        self.covariance = views[0].covariance
+        self.starts = np.array([view.start for view in views])
+        landed = outcomes.chance.indices
+        self.points = outcomes.readings[landed, 0]
+        self.noise = outcomes.noise[landed]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the rows, which are large. A worker builds its own."""
+        return {name: value for name, value in self.__dict__.items() if name != "districts"}
+
+    @cached_property
+    def districts(self) -> list[_District]:
+        """Each view's targets."""
+        districts = []
+        for view in self._views:
+            targets = np.flatnonzero(view.demand)
+            districts.append(_District(targets, view.demand[targets], self.covariance.rows(targets)))
+        return districts
+
+    @cached_property
+    def kdk_diagonals(self) -> Floats:
+        """(demands, points): the diagonal of each K D_p K."""
+        return np.array([np.einsum("t,tx,tx->x", demand, rows, rows) for _, demand, rows in self.districts])
+
+    def initial_state(self) -> DistrictState:
+        """Return the state with no probe."""
+        return DistrictState(self)
 
 
 class DistrictState:
     """A `PartsState`. Its arrays are only ever replaced, so copies may share them."""
 
-    def __init__(self, model: DistrictModel) -> None:
+    def __init__(self, model: Districts) -> None:
         self._model = model
         self.values = model.starts
         self._probes: list[int] = []
@@ -70,11 +86,9 @@ class DistrictState:
         coefficients = np.append(-weights, 1) / np.sqrt(innovation)
         inverse = np.outer(coefficients, coefficients)
         inverse[:-1, :-1] += self._inverse
-        self._probes, self._rows, self._inverse = (
-            [*self._probes, candidate],
-            np.vstack([self._rows, row]),
-            inverse,
-        )
+        self._inverse = inverse
+        self._probes = [*self._probes, candidate]
+        self._rows = np.vstack([self._rows, row])
 
     def without(self, candidate: int) -> DistrictState:
         position = self._probes.index(candidate)

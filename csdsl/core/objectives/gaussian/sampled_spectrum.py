@@ -35,9 +35,8 @@ _PILOT_VECTORS = 16
 _BATCH_VECTORS = 128
 _GRID_POINTS = 200
 _GRID_ROUNDS = 4
-_OVERSHOOT = (
-    1e-3  # of the interval: p may lie this far above |l|. Without a limit it would overfit the pilot.
-)
+# p may lie above |l| by this share of the interval. Without a limit it would overfit the pilot.
+_OVERSHOOT = 1e-3
 _NORM_FACTOR = 1.05  # p is compared with this times l, for its Frobenius norm
 _ROUNDING = float(np.finfo(np.float32).eps)
 # In array entries: the work for each entry that is stored, and for its product with one vector.

@@ -17,21 +17,21 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from math import ceil
-from typing import Any
 
 import numpy as np
 
-from csdsl.core.linalg.conditioning import Conditioning, whitening_matrices
+from csdsl.core.linalg.conditioning import Conditioning
 from csdsl.core.linalg.covariance import Conditioned, Covariance
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.base import JointSearch
 from csdsl.core.objectives.gaussian import m_matrix
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work
-from csdsl.core.objectives.gaussian.districts import DistrictModel, DistrictState
+from csdsl.core.objectives.gaussian.districts import Districts
 from csdsl.core.objectives.gaussian.kalman import MarkovField, explained_variance, filter_work
 from csdsl.core.objectives.gaussian.modal import Modes, explained_by_modes, leading_modes
 from csdsl.core.objectives.gaussian.nearest_landing.bound import applies_to, nearest_landing_bound
 from csdsl.core.objectives.gaussian.swaps import swap_table
+from csdsl.core.objectives.gaussian.target_groups import TargetGroup
 from csdsl.core.objectives.gaussian.utility import SAMPLED_TARGETS, GaussianUtility, known_readings
 from csdsl.core.objectives.gaussian.variance_bounds import variance_bounds
 from csdsl.core.objectives.gaussian.view_readings import ViewReadings
@@ -46,7 +46,6 @@ from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
-_TARGET_CHUNK_ENTRIES = 1 << 19  # covariance entries between their readings and one chunk of targets
 _FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
 _WORK_PER_LISTED_READING = 100  # in array entries
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
@@ -93,7 +92,7 @@ class VarianceReduction(GaussianUtility):
         self._known_readings = points, noise
         self._start = sum(view.start for view in self.views)
         self._groups = [
-            _TargetGroup(list(views), self.index)
+            TargetGroup(list(views), self.index)
             for _, views in groupby(self.views, lambda view: view.covariance)
         ]
         # A new row of K D K takes a pass over the targets' rows of K.
@@ -237,7 +236,7 @@ class VarianceReduction(GaussianUtility):
         if n_entries > thresholds.JOINT_DISTRICT_ENTRIES or not is_stable:
             return None
         step_cost = n_entries / _DOUBLE_PRODUCTS_PER_STEP_ENTRY + len(parts) * self.prior.size
-        return JointSearch(_JointDistricts(parts), step_cost)
+        return JointSearch(Districts([part.views[0] for part in parts], outcomes).initial_state, step_cost)
 
     def mixed_with(self, others: Sequence[Utility], shares: Floats) -> VarianceReduction | None:
         """Return the utility for the mean of the demands, if all are of one field and the same readings."""
@@ -315,33 +314,6 @@ class VarianceReduction(GaussianUtility):
         )
 
 
-class _JointDistricts:
-    """Makes the state of several utilities with no probe. Their model is built on the first call."""
-
-    def __init__(self, parts: Sequence[VarianceReduction]) -> None:
-        self._parts = parts
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out the model, which is large. A worker builds its own."""
-        return {"_parts": self._parts}
-
-    def __call__(self) -> DistrictState:
-        return DistrictState(self._model)
-
-    @cached_property
-    def _model(self) -> DistrictModel:
-        views = [part.views[0] for part in self._parts]
-        outcomes = self._parts[0].outcomes
-        landed = outcomes.chance.indices
-        return DistrictModel(
-            covariance=views[0].covariance,
-            demands=[view.demand for view in views],
-            starts=np.array([view.start for view in views]),
-            points=outcomes.readings[landed, 0],
-            noise=outcomes.noise[landed],
-        )
-
-
 def _slot_views(covariance: Covariance, demand: Floats, points: Ints, noise: Floats) -> list[SlotView]:
     """Return a view of each slot with demand, conditioned on the known readings up to it. `points` are in order."""
     index = PointIndex(demand.shape[1])
@@ -360,74 +332,3 @@ def _slot_views(covariance: Covariance, demand: Floats, points: Ints, noise: Flo
         removed = float(weights @ (prior_variances[targets] - posterior.diagonal()[targets]))
         views.append(SlotView(posterior, removed, slot, weights))
     return views
-
-
-class _TargetGroup:
-    """The targets of consecutive views that share a covariance, so that one factorization serves them all."""
-
-    def __init__(self, views: list[SlotView], index: PointIndex) -> None:
-        self._covariance = views[0].covariance
-        self._index = index
-        self._stop = index.stop(views[-1].slot)
-        points = np.concatenate([index.point(view.slot, np.arange(index.n_sites)) for view in views])
-        demand = np.concatenate([view.demand for view in views])
-        weighted_variances = demand * self._covariance.diagonal()[points]
-        is_target = weighted_variances > 0
-        self.targets = points[is_target]
-        self._demand = demand[is_target]
-        self._weighted_variances = weighted_variances[is_target]
-        self._cumulative = np.cumsum(self._weighted_variances)
-
-    def removed_variance(
-        self, points: Ints, noise: Floats, generator: np.random.Generator | None, n_drawn: int
-    ) -> Floats | float:
-        """Return the weighted variance that each scenario's readings remove.
-
-        `points` and `noise` are as `Outcomes.unpack` gives them. With a `generator`, the result is an unbiased
-        estimate from `n_drawn` targets in each scenario.
-        """
-        points = np.where(points < self._stop, points, -1)
-        width = int((points >= 0).sum(axis=1).max(initial=0))
-        if not width or not len(self.targets):
-            return 0.0
-        points = points[:, :width]
-        whitening = whitening_matrices(self._covariance, points, noise[:, :width])
-        padded = np.maximum(points, 0)
-
-        def weighted_sum(cross: Floats, targets: Ints, weights: Floats) -> Floats:
-            """Sum the squares of V = L^-1 cross, (scenarios, readings, targets)."""
-            squares = np.square(whitening @ cross)
-            if self._stop > self._index.n_sites:
-                # Readings are in order of time and L is triangular, so a row of V depends on no later one.
-                squares *= self._index.slot(points)[:, :, None] <= self._index.slot(targets)[..., None, :]
-            return (squares.sum(axis=1) * weights).sum(axis=1)
-
-        if generator is not None and len(self.targets) > n_drawn:
-            targets, weights = self._draw_targets(generator, len(points), n_drawn)
-            return weighted_sum(self._covariance.block(padded, targets), targets, weights)
-
-        # Scenarios read many of the same points, whose entries are computed once.
-        distinct, positions = np.unique(padded, return_inverse=True)
-
-        def chunk_sum(chunk: slice) -> Floats:
-            targets = self.targets[chunk]
-            if len(points) > 1:
-                cross = self._covariance.block(distinct, targets)[positions]
-            else:
-                cross = self._covariance.block(padded, targets)
-            return weighted_sum(cross, targets, self._demand[chunk])
-
-        target_chunks = chunks(len(self.targets), points.size, _TARGET_CHUNK_ENTRIES)
-        return np.sum(thread_map(chunk_sum, target_chunks), axis=0)
-
-    def _draw_targets(
-        self, generator: np.random.Generator, n_scenarios: int, count: int
-    ) -> tuple[Ints, Floats]:
-        """Return targets (scenarios, count) and their weights, by systematic sampling on weighted variance.
-
-        Each draw stands for an equal part of that variance, so the estimate never exceeds its total.
-        """
-        step = self._cumulative[-1] / count
-        levels = (np.arange(count) + generator.random((n_scenarios, 1))) * step
-        drawn = np.searchsorted(self._cumulative[:-1], levels, side="right")
-        return self.targets[drawn], step * self._demand[drawn] / self._weighted_variances[drawn]

@@ -94,9 +94,8 @@ class WorstDeviation(Utility):
         mean_left = float(self.covariance.variances(self.points).mean())
         if not mean_left:
             return
-        outcomes = replace(
-            self.outcomes, installed_outcomes=np.zeros(0, int)
-        )  # The covariance has their readings.
+        # The covariance already has the installed sensors' readings.
+        outcomes = replace(self.outcomes, installed_outcomes=np.zeros(0, int))
         demand = np.bincount(self.points, minlength=self.covariance.size)[None].astype(float)
         mean = VarianceReduction(outcomes, self.covariance, demand, (np.zeros(0, int), np.zeros(0)))
         whole = float(self.covariance.unconditioned().variances(self.points).mean())

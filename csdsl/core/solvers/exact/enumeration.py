@@ -29,7 +29,12 @@ class Enumerated(NamedTuple):
 
 def enumerate_plans(problem: Problem, known: Selection, max_work: float) -> Enumerated | None:
     """Return the best plan, which is `known` if none is better; or None if that would take more than `max_work`."""
-    if problem.objective.tree_work(len(known), [1]) > max_work or (start := _exactly(problem, known)) is None:
+    if _fewest_plans(problem, known) > min(_MAX_PLANS, max_work / _LISTING_WORK):
+        return None
+    if problem.objective.tree_work(len(known), [1]) > max_work:
+        return None
+    start = _exactly(problem, known)
+    if start is None:
         return None
     tree = _TreeBuilder(problem, start, max_work).build()
     values = None if tree is None else problem.objective.tree_values(tree)
@@ -47,6 +52,25 @@ def enumerate_plans(problem: Problem, known: Selection, max_work: float) -> Enum
     return Enumerated(plan, problem.level(best) + problem.goal.linear_form.value_weight * margin)
 
 
+def _fewest_plans(problem: Problem, known: Selection) -> int:
+    """Return a number of plans that the tree is all but sure to have: all of the least depth, or parts of `known`."""
+    feasible_set = problem.feasible_set
+    n_required = len(feasible_set.required)
+    min_depth = _min_depth(problem)
+    n_free = max(int(feasible_set.usable.sum()) - n_required, 0)
+    return max(math.comb(n_free, min_depth), 2 ** max(len(known) - n_required - min_depth, 0))
+
+
+def _min_depth(problem: Problem) -> int:
+    """Return how many probes beside the required ones a best plan may be taken to have.
+
+    If more probes never hurt, a plan to which any probe could be added is no better than the longer one.
+    """
+    if problem.goal.priced or not problem.objective.monotone:
+        return 0
+    return max(problem.feasible_set.free_size - len(problem.feasible_set.required), 0)
+
+
 def _exactly(problem: Problem, plan: Selection) -> Incumbent | None:
     values = problem.objective.tree_values(PlanTree.of_one(plan))
     return None if values is None else problem.incumbent(plan, float(values[0][0]))
@@ -62,18 +86,12 @@ class _TreeBuilder:
         self._root = feasible_set.required
         self._max_cost = problem.goal.useful_cost(known, problem)
         self._free_size = feasible_set.free_size if self._max_cost == np.inf else 0
-        # If more probes never hurt, a plan to which any probe could be added is no better than the longer one.
-        is_longer_better = problem.objective.monotone and not problem.goal.priced
-        self._min_depth = (feasible_set.free_size if is_longer_better else 0) - len(self._root)
+        self._min_depth = _min_depth(problem)
         self._own_work = 0.0
 
     def build(self) -> PlanTree | None:
         """Return the tree, or None as soon as it is clear that it would take too much work."""
         candidates = np.flatnonzero(self._feasible_set.allowed(self._root))
-        if math.comb(len(candidates), max(self._min_depth, 0)) > min(
-            _MAX_PLANS, self._max_work / _LISTING_WORK
-        ):
-            return None
         tree = PlanTree(self._root, candidates, [PlanLevel.of_root()])
         for depth in range(1, self._feasible_set.max_size - len(self._root) + 1):
             n_children = self._count_children(tree)

@@ -13,7 +13,7 @@ import numpy as np
 from csdsl.core.problem import Selection
 from csdsl.core.solvers.greedy.lazy_queue import LazyQueue
 from csdsl.core.solvers.greedy.loop import Greedy
-from csdsl.core.solvers.greedy.rules import ScoringRule
+from csdsl.core.solvers.greedy.rules import ScoringRule, best_ratio
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 _OPTIMISM = 1.2  # An owner without a trial is credited with this times the share that most others realized.
@@ -105,7 +105,8 @@ class BundleChooser:
         pricing = self._pricing
         members = np.flatnonzero(among & self._is_bundled)
         gains = np.maximum(queue.known_gains(members), 0)
-        order = np.lexsort((-gains / self._least_prices(plan)[members].clip(1e-300), pricing.groups[members]))
+        ratios = best_ratio(gains, self._least_prices(plan)[members])
+        order = np.lexsort((-gains, -ratios, pricing.groups[members]))
         members, gains = members[order], gains[order]
         groups = pricing.groups[members]
         firsts = np.searchsorted(groups, groups)
@@ -114,9 +115,8 @@ class BundleChooser:
         prices = _running_sums(pricing.probes[members] + pricing.steps[steps], firsts)
         total_gains = _running_sums(np.where(ranks > 0, realized[groups], 1) * gains, firsts)
         scores = self._score(queue, rule, total_gains, prices, ranks + 1)
-        can_fit = (ranks < self._feasible_set.max_size - len(plan)) & (
-            prices <= self._feasible_set.spendable(plan)[members]
-        )
+        has_room = ranks < self._feasible_set.max_size - len(plan)
+        can_fit = has_room & (prices <= self._feasible_set.spendable(plan)[members])
         best = np.full(len(pricing.sizes), -np.inf)
         np.maximum.at(best, groups, np.where((ranks > 0) & can_fit, scores, -np.inf))
         return best

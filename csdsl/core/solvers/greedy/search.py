@@ -85,9 +85,11 @@ class Search:
         """Return the plan of the first pass alone."""
         return self._run_pass(self._rules()[0])
 
-    def affordable_steps(self, entries: float) -> float:
-        """Return how many steps, each of which adds or removes one probe, touch so many array entries."""
-        return entries / step_entries(self.problem.objective, self.sampling)
+    def affordable_steps(self, entries: float, n_probes: int = 0) -> float:
+        """Return how many steps, each of which adds or removes a probe of a plan this long, touch so many entries."""
+        objective = self.problem.objective
+        history = (objective.mean_step_cost(n_probes) - objective.mean_step_cost(0)) * self.sampling.count
+        return entries / (step_entries(objective, self.sampling) + history)
 
     def state_at(self, plan: Selection) -> ObjectiveState:
         """Return the state at a plan. The first call may use up the state of the last pass."""

@@ -11,13 +11,15 @@ from csdsl.runtime import thresholds
 _SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
 _REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
 _SHORT_PLAN = 15  # probes
-_LEAST_STEPS_PER_PROBE = 12  # of a long walk, however dear they are
+_WANTED_STEPS_PER_PROBE = 12  # A long walk takes these if they are more than its usual steps,
+_LONGEST_WALK = 5  # but no more than this many times those.
+_LEAST_STEPS_PER_PROBE = 3  # A shorter walk could not cool.
 
 
 def improve_by_walk(search: Search, plan: Selection) -> Selection:
     """Return a plan that is at least as good, by a walk if swaps are known to stall on such problems."""
     n_steps = int(_walk_steps(search, plan))
-    if n_steps <= len(plan):
+    if n_steps <= _LEAST_STEPS_PER_PROBE * len(plan):
         return plan
     walked = walk(search, plan, n_steps)
     # Otherwise the walk has judged its plans more surely than local search would.
@@ -49,13 +51,11 @@ def _walk_steps(search: Search, plan: Selection) -> float:
             return 0
         if not problem.goal.priced and search.state_at(plan).value >= _SATURATED_SHARE * problem.max_value:
             return 0
-        return max(
-            search.affordable_steps(thresholds.LONG_WALK_ENTRIES), _LEAST_STEPS_PER_PROBE * (len(plan) + 1)
-        )
+        usual = search.affordable_steps(thresholds.LONG_WALK_ENTRIES, len(plan))
+        return min(max(usual, _WANTED_STEPS_PER_PROBE * (len(plan) + 1)), _LONGEST_WALK * usual)
     # Each probe of a short plan matters, and a search on few scenarios may misjudge it.
-    is_noisy = (
-        problem.objective.n_sampled_means and not problem.objective.is_steered and not search.passes.rotation
-    )
+    objective = problem.objective
+    is_noisy = objective.n_sampled_means and not objective.is_steered and not search.passes.rotation
     if problem.goal.priced or feasible_set.has_minimums or (is_noisy and len(plan) <= _SHORT_PLAN):
-        return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES)
+        return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES, len(plan))
     return 0

@@ -96,26 +96,26 @@ def nearest_landing_bound(
 
 
 def _is_affordable(views: Sequence[LandingView], detail: Detail, max_work: float) -> bool:
-    work = n_rates = 0.0
-    for view in views:
-        m = min(detail.max_points, view.n_read)
-        product = min(view.chance.nnz * _WORK_PER_CHANCE, len(view.rows) * view.n_read * _WORK_PER_PRODUCT)
-        by_stratum = (
-            view.n_read * (_WORK_PER_POINT + _WORK_PER_PRODUCT * m)
-            + _WORK_PER_PROBE * len(view.rows)
-            + product
-        )
-        n_targets = len(view.targets) + detail.n_rounds * min(detail.round_targets, len(view.targets))
-        work += n_targets * (_WORK_PER_TARGET + m * by_stratum)
-        work += (
-            (detail.n_rounds + 1)
-            * len(view.points)
-            * view.n_read
-            * (_WORK_PER_KERNEL_ENTRY + _WORK_PER_PRODUCT * view.n_read)
-        )
-        n_near = min(len(view.rows), m * view.chance.nnz / view.n_read)
-        n_rates += len(view.targets) * (len(view.rows) + n_near * (detail.n_steps + 1))
-    return work + _WORK_PER_RATE * n_rates * detail.n_climbs <= max_work and n_rates <= _MAX_ENTRIES
+    n_rates = sum(_n_rates(view, detail) for view in views)
+    work = sum(_floors_work(view, detail) for view in views) + _WORK_PER_RATE * n_rates * detail.n_climbs
+    return work <= max_work and n_rates <= _MAX_ENTRIES
+
+
+def _n_rates(view: LandingView, detail: Detail) -> float:
+    """Return about how many numbers the floors of all the view's targets hold."""
+    n_near = min(len(view.rows), detail.max_points * view.chance.nnz / view.n_read)
+    return len(view.targets) * (len(view.rows) + n_near * (detail.n_steps + 1))
+
+
+def _floors_work(view: LandingView, detail: Detail) -> float:
+    """Return the work of a view's guesses and floors, over all rounds."""
+    m = min(detail.max_points, view.n_read)
+    fields = view.n_read * (_WORK_PER_POINT + _WORK_PER_PRODUCT * m)
+    losses = min(view.chance.nnz * _WORK_PER_CHANCE, len(view.rows) * view.n_read * _WORK_PER_PRODUCT)
+    per_target = _WORK_PER_TARGET + m * (fields + losses + _WORK_PER_PROBE * len(view.rows))
+    n_targets = len(view.targets) + detail.n_rounds * min(detail.round_targets, len(view.targets))
+    per_guess = len(view.points) * view.n_read * (_WORK_PER_KERNEL_ENTRY + _WORK_PER_PRODUCT * view.n_read)
+    return n_targets * per_target + (detail.n_rounds + 1) * per_guess
 
 
 def _bound(

@@ -20,13 +20,16 @@ from csdsl.core.objectives.gaussian.nearest_landing.view import Guess
 from csdsl.runtime.arrays import Floats, Ints, renumbered, row_entries
 
 _TANGENT_SHARE = 0.6  # y0, as a share of y_s / E_s
-_LINEAR_LIMIT = (
-    0.5  # Where the sum of h e over the strata is below this, 1 - exp(-f) is bounded by h e itself.
-)
+# Where the sum of h e over the strata is below this, 1 - exp(-f) is bounded by h e itself.
+_LINEAR_LIMIT = 0.5
 _LEAST_PRICED = 2e-4  # A probe's rate is its largest damping, unless that times its fraction is above this.
+_LEAST_UNLANDED = (
+    1e-3  # for the weights of strata: a fraction of a sure probe must not rule the later ones out
+)
 # These two are covered by the bound's margin for rounding.
 _NEGLIGIBLE_CHANCE = 1e-10  # A case with less chance is left out, and no chance is taken to be nearer to 0.
 _LEAST_ENERGY = {np.float32: 1e-5, np.float64: 1e-9}  # as a share of the largest variance
+_TINY = 1e-300  # stands in for 0 in a logarithm or a divisor
 
 
 class VarianceFloor(NamedTuple):
@@ -84,7 +87,7 @@ def _strata(guess: Guess, fields: TrialFields) -> _Strata:
     is_sound = fields.energies > _LEAST_ENERGY[guess.dtype] * view.variances.max()
     energies = np.where(is_sound, fields.energies, 1)
     knees = _TANGENT_SHARE * fields.absorbed / energies  # y0
-    log_floors = np.log(np.maximum(is_sound * fields.at_target**2 / energies, 1e-300))
+    log_floors = np.log(np.maximum(is_sound * fields.at_target**2 / energies, _TINY))
     log_floors -= np.log1p(knees) - knees / (1 + knees)
     losses, losses_on_point = _expected_losses(guess, fields, energies, knees)
 
@@ -144,11 +147,10 @@ def _common_rates(guess: Guess, strata: _Strata) -> tuple[Floats, Floats]:
     A rate is the damping that is exceeded on the probe's own fraction of the strata, by their weight in the guess.
     """
     fractions = guess.fractions
-    all_unlanded = np.exp(fractions[strata.near] @ np.log(np.maximum(strata.unlanded, 1e-3)))
+    all_unlanded = np.exp(fractions[strata.near] @ np.log(np.maximum(strata.unlanded, _LEAST_UNLANDED)))
     stratum_chances = -np.diff(all_unlanded, append=0)
-    weights = (
-        stratum_chances * np.exp(strata.log_floors - fractions.astype(guess.dtype) @ strata.damping) + 1e-30
-    )
+    variances = np.exp(strata.log_floors - fractions.astype(guess.dtype) @ strata.damping)
+    weights = stratum_chances * variances + _TINY
 
     rates = strata.damping.max(axis=1).astype(float)
     priced = np.flatnonzero(fractions * rates > _LEAST_PRICED)

@@ -116,10 +116,11 @@ class Guess:
         precisions = _GUESS_FACTOR * (view.by_point @ (self.fractions * view.precisions))
         is_felt = precisions * view.relevance > _NEGLIGIBLE_SIGNAL
         self.precisions = np.where(is_felt, precisions, 0)  # pi
-        self.covariance = self._posterior(np.flatnonzero(is_felt))  # Sigma, (points, points that may be read)
+        # Sigma as (points, points that may be read), and its diagonal.
+        self.covariance, self.variances = self._posterior(np.flatnonzero(is_felt))
 
-    def _posterior(self, felt: Ints) -> Floats:
-        """Return (K^-1 + diag(pi))^-1, and keep its diagonal."""
+    def _posterior(self, felt: Ints) -> tuple[Floats, Floats]:
+        """Return Sigma = (K^-1 + diag(pi))^-1, where only the `felt` points have a precision."""
         view = self.view
         prior = view.view.covariance
         given = Conditioning(prior, view.points[felt], 1 / self.precisions[felt])
@@ -127,7 +128,6 @@ class Guess:
         explained = np.hstack(
             thread_map(lambda chunk: given.whitened_cross(view.points[chunk]), point_chunks)
         )
-        self.variances = view.variances - np.einsum("ij,ij->j", explained, explained)
         posterior = np.empty((len(view.points), view.n_read))
 
         def fill(chunk: slice) -> None:
@@ -135,7 +135,7 @@ class Guess:
             posterior[chunk] -= explained[:, chunk].T @ explained[:, : view.n_read]
 
         thread_map(fill, point_chunks)
-        return posterior
+        return posterior, view.variances - np.einsum("ij,ij->j", explained, explained)
 
 
 def _dense_if_full(matrix: csr_array) -> csr_array | Floats:

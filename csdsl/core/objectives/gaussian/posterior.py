@@ -115,8 +115,9 @@ class Posterior:
     def _column_gains(self, noise: Floats) -> Floats:
         """Return the gain of a reading of every column, (scenarios, columns), for one noise well above rounding."""
         variance = self.covariance.diagonal
-        if self.model.gain_shares is not None:
-            variance = np.maximum(variance, 0)  # A truncated kernel need not be semidefinite.
+        if self.model.gain_shares is not None or self.cdc is None:
+            # A truncated kernel need not be semidefinite, and rounding must not reach the logarithm.
+            variance = np.maximum(variance, 0)
         innovation_variance = variance + noise
         if self.cdc is None:
             return _bits(innovation_variance, noise)

@@ -23,6 +23,7 @@ from csdsl.runtime.arrays import Bools, Floats, Ints
 _BIRTH_SHARE = 0.2  # of the redraws take no probe out
 _OVERLAP_SHARE = 0.2  # of the others take out one that breaks the spacing, if there is one
 _PRICE_SHIFTS = (0.01, 0.3, 1, 10)  # in mean prices
+_RENEWAL_STEPS_PER_PROBE = 10
 _NO_GROUP = -1
 
 
@@ -44,7 +45,7 @@ class Walker:
     def go_to_best(self) -> None:
         """Start from the best plan so far."""
         self.plan = self._records.best.plan
-        self._state = self._search.new_state(self.plan)
+        self._renew_state()
         self._records.start_round(self._state.value)
 
     def go_elsewhere(self, n_random: int) -> None:
@@ -69,6 +70,8 @@ class Walker:
 
     def redraw(self) -> None:
         """Replace one probe, drop one or add one."""
+        if self._greedy.steps - self._renewed_at > _RENEWAL_STEPS_PER_PROBE * (len(self.plan) + 1):
+            self._renew_state()
         leaving = self._leaving()
         plan, state = self._without(leaving)
         unspaced = self._feasible_set.unspaced
@@ -226,6 +229,11 @@ class Walker:
             evicted = self._random.choice(in_the_way if len(in_the_way) else movable)
             plan = tuple(probe for probe in plan if probe != evicted)
         return plan
+
+    def _renew_state(self) -> None:
+        """Build the state afresh, since every removal adds to its rounding errors."""
+        self._state = self._search.new_state(self.plan)
+        self._renewed_at = self._greedy.steps
 
     def _state_at(self, kept: Selection) -> ObjectiveState:
         """Return a state at a part of the plan, which is not the walker's own."""

@@ -229,7 +229,7 @@ POLISH_MEDIUM_ENTRIES = 2e7
 
 # Where swaps often stall, a walk takes at most the steps that touch this many array entries. Benchmark: long walk.
 LONG_WALK_ENTRIES = 1.5e8
-# For a net value, minimum counts or a short sampled plan, it takes fewer. Benchmark: short walk.
+# For a net value, caps, minimum counts or a short sampled plan, it takes fewer. Benchmark: short walk.
 SHORT_WALK_ENTRIES = 3e7
 
 # The linear relaxation is solved unasked, and rounded, if one greedy step touches fewer array entries than this.

@@ -23,7 +23,9 @@ def test_no_statement_is_false_and_plans_are_near_the_best(first):
 )
 def test_statements_hold_under_other_options(options):
     with without_enumeration():
-        results = [examine(Instance(seed), **options)[0] for seed in range(5000, 5020)]
+        instances = [Instance(seed) for seed in range(5000, 5010)]
+        instances += [Instance(seed, "coverage", goals=False) for seed in range(5010, 5030)]
+        results = [examine(instance, delta=1e-3, **options)[0] for instance in instances]
     assert any(result and result.guarantee and result.guarantee.slack for result in results)
 
 

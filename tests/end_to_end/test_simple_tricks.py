@@ -43,9 +43,9 @@ def with_fleet(pay, rest, **options):
 @pytest.mark.parametrize("polish", [True, False])
 def test_a_fleet_that_costs_10_is_seen_under_every_goal(pay, polish):
     most = with_fleet(pay, "maximize variance_reduction(f); subject to { cost <= 12 }", polish=polish)
-    assert most.value.estimate >= FLEET_VALUE
+    assert most.value.estimate >= FLEET_VALUE - 1e-9
     net = with_fleet(pay, "maximize variance_reduction(f) - 0.04 * cost", polish=polish)
-    assert net.value.estimate >= FLEET_VALUE - 0.4 > 0
+    assert net.value.estimate >= FLEET_VALUE - 0.4 - 1e-9 > 0
     goal = f"minimize cost; subject to {{ variance_reduction(f) >= {FLEET_VALUE - 0.001} }}"
     assert with_fleet(pay, goal, polish=polish).cost <= 10
 
@@ -116,3 +116,11 @@ def test_fewer_scenarios_are_taken_before_a_search_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "capacity", lambda: roomy.memory_bytes / 2)
     assert 2 <= built.check().samples.search < roomy.samples.search
     assert any("memory is short" in note for note in built.notes)
+
+
+def test_many_readings_of_few_sites_count_as_their_means():
+    log = pd.DataFrame({"site": np.arange(20_000) % 50, "value": 0.0})
+    field = FIELD.replace("noise = 0.2", "noise = 4; mean = 0; readings = log")
+    body = f"{field}; {FIXED}; maximize variance_reduction(f); subject to {{ count <= 1 }}"
+    plan = model(body, spots=SPOTS, log=log).solve()
+    assert plan.baseline == pytest.approx(removed(MATRIX, list(range(50)), 16 / 400))

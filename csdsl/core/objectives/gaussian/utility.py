@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from csdsl.core.linalg.conditioning import merge_readings
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.approximate import ApproximatePosterior
@@ -204,10 +205,12 @@ class GaussianUtility(Utility):
 
 
 def known_readings(outcomes: Outcomes, logged: tuple[Ints, Floats]) -> tuple[Ints, Floats]:
-    """Return the points and the noise of the `logged` readings and of installed fixed sensors, by rising point."""
+    """Return the points, in rising order, that `logged` readings and installed fixed sensors have read.
+
+    Each comes with the noise of the mean of its readings.
+    """
     logged_points, logged_noise = logged
     installed_points, installed_noise = outcomes.unpack(outcomes.installed_outcomes[None])
     points = np.append(logged_points, installed_points).astype(int)
-    noise = np.append(logged_noise, installed_noise)
-    order = np.argsort(points, kind="stable")
-    return points[order], noise[order]
+    merged = merge_readings(points, np.append(logged_noise, installed_noise))
+    return merged.points, merged.noise

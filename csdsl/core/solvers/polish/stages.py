@@ -56,6 +56,15 @@ def _walk_steps(search: Search, plan: Selection) -> float:
     # Each probe of a short plan matters, and a search on few scenarios may misjudge it.
     objective = problem.objective
     is_noisy = objective.n_sampled_means and not objective.is_steered and not search.passes.rotation
-    if problem.goal.priced or feasible_set.has_minimums or (is_noisy and len(plan) <= _SHORT_PLAN):
+    # Caps that bind beside the count turn down most of the swaps that would help.
+    is_hemmed_in = (
+        search.passes.capped and feasible_set.free_size < len(plan) and not objective.n_sampled_means
+    )
+    if (
+        problem.goal.priced
+        or feasible_set.has_minimums
+        or is_hemmed_in
+        or (is_noisy and len(plan) <= _SHORT_PLAN)
+    ):
         return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES, len(plan))
     return 0

@@ -28,7 +28,11 @@ _NO_GROUP = -1
 
 
 class Walker:
-    """A plan that keeps every maximum but the spacing, with its state."""
+    """A plan that keeps every maximum but the spacing, with its state. `go_to_best` sets the first."""
+
+    plan: Selection
+    _state: ObjectiveState
+    _renewed_at: int  # the search's count of steps when the state was last built
 
     def __init__(self, search: Search, records: Records, energy: Energy) -> None:
         self._search = search

@@ -62,7 +62,9 @@ class Stationary(Covariance):
     ) -> list[tuple[Ints, Ints]] | None:
         positions = self.positions[points]
         correlation = negligible / (self.profile(np.zeros(1))[0] or 1)
-        if len(points) * mean_neighbours(positions, self.profile, correlation) > max_entries:
+        # On a plane, a block's columns fill its own patch and a margin as wide as one site's neighbourhood.
+        n_columns = (mean_neighbours(positions, self.profile, correlation) ** 0.5 + BLOCK_ROWS**0.5 / 2) ** 2
+        if len(points) * min(n_columns, len(points)) > max_entries:
             return None
         return neighbourhoods(positions, correlation_range(positions, self.profile, correlation), BLOCK_ROWS)
 

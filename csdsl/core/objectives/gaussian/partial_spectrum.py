@@ -14,9 +14,11 @@ from csdsl.core.objectives.gaussian.mode_bounds import SpectralBound
 from csdsl.runtime.arrays import Floats, Ints
 
 _BLOCK_PIVOTS = 32
+_BLOCK_ENTRIES = 1 << 22
 _MAX_RANK = 2_000
 _MAX_ENTRIES = 5e7  # of the factor
 _ENOUGH_SHARE = 0.998  # of the trace
+_HOPELESS_SHARE = 0.1  # It stops if, at the pace so far, the whole factor would take less of the trace.
 _JITTER = 1e-8  # Pivots get this share of their variance as noise, which leaves R semidefinite.
 # In array entries: the work for each entry of the factor, and for each of its entries times the rank.
 _WORK_PER_ENTRY = 35
@@ -33,16 +35,19 @@ def partial_spectrum(
     left = variances.copy()
     factor = np.empty((_affordable_rank(len(targets), work), len(targets)))
     generator = np.random.default_rng(0)
+    block_size = min(_BLOCK_PIVOTS, 1 + _BLOCK_ENTRIES // len(targets))
     rank = 0
     while rank < len(factor) and left.sum() > (1 - _ENOUGH_SHARE) * variances.sum():
         chances = np.maximum(left, 0) / np.maximum(left, 0).sum()
-        pivots = np.unique(generator.choice(len(targets), min(_BLOCK_PIVOTS, len(factor) - rank), p=chances))
+        pivots = np.unique(generator.choice(len(targets), min(block_size, len(factor) - rank), p=chances))
         rows = smooth.block(targets[pivots], targets) * roots * roots[pivots, None]
         rows -= factor[:rank, pivots].T @ factor[:rank]
         corner = rows[:, pivots] + np.diag(_JITTER * variances[pivots])
         new = factor[rank : rank + len(pivots)] = np.linalg.inv(np.linalg.cholesky(corner)) @ rows
         left -= np.einsum("ij,ij->j", new, new)
         rank += len(pivots)
+        if (1 - left.sum() / variances.sum()) * len(factor) / rank < _HOPELESS_SHARE:
+            break
     eigenvalues = np.append(-np.sort(-demand * nugget[targets]), 0)
     eigenvalues[:rank] += np.maximum(np.linalg.eigvalsh(factor[:rank] @ factor[:rank].T)[::-1], 0)
     return SpectralBound(eigenvalues, degrees_of_freedom, remainder=float(np.abs(left).sum()))

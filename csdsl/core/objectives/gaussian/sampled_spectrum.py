@@ -48,6 +48,11 @@ class _Sample(NamedTuple):
     n_products: int  # with each vector, which gives twice as many moments
     n_vectors: int
 
+    @property
+    def work_per_entry(self) -> float:
+        """The array entries of work for each stored entry of T. The pilot's few vectors are half as efficient."""
+        return _WORK_PER_ENTRY + _WORK_PER_PRODUCT * self.n_products * (self.n_vectors + 2 * _PILOT_VECTORS)
+
 
 _SAMPLES = (_Sample(22, 768), _Sample(16, 384), _Sample(12, 192), _Sample(10, 96), _Sample(8, 48))
 
@@ -114,7 +119,9 @@ def sampled_spectrum(
     if not effort.delta or not cut_norm:
         return None
     cut = cut_norm / demand.sum()
-    blocks = covariance.near_blocks(targets, cut, min(_MAX_ENTRIES, effort.work / _WORK_PER_ENTRY))
+    blocks = covariance.near_blocks(
+        targets, cut, min(_MAX_ENTRIES, effort.work / _SAMPLES[-1].work_per_entry)
+    )
     if blocks is None:
         return None
     sample = _affordable_sample(sum(len(rows) * len(columns) for rows, columns in blocks), effort.work)
@@ -139,11 +146,8 @@ def sampled_spectrum(
 
 
 def _affordable_sample(n_entries: int, work: float) -> _Sample | None:
-    for sample in _SAMPLES if n_entries <= _MAX_ENTRIES else ():
-        n_products = sample.n_products * (sample.n_vectors + 2 * _PILOT_VECTORS)
-        if n_entries * (_WORK_PER_ENTRY + _WORK_PER_PRODUCT * n_products) <= work:
-            return sample
-    return None
+    affordable = (sample for sample in _SAMPLES if n_entries * sample.work_per_entry <= work)
+    return next(affordable, None) if n_entries <= _MAX_ENTRIES else None
 
 
 def _moments(

@@ -152,8 +152,6 @@ COLUMN_READ_COST = 3
 # Asked for more than this share of the rows, it reads them all, so that later steps can update their gains.
 # Benchmark: changed targets.
 ALL_SCORE_ROWS_SHARE = 0.5
-# Asked for more than this share of the rows, coverage takes one sparse product for all. Benchmark: all coverage rows.
-ALL_COVERAGE_ROWS_SHARE = 0.05
 
 # With `certify = auto`, facility location gives no bound of its own on more scores than this.
 # Benchmark: score bounds.

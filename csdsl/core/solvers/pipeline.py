@@ -32,7 +32,7 @@ from csdsl.runtime import thresholds
 
 _STAGES = ("search", "polish", "evaluate", "certify")
 _TARGET_ATTEMPTS = 5  # at a target on sampled values
-_AIM_GROWTH = 0.5
+_AIM_GROWTH = 0.5  # Each miss after the first adds this share more of its shortfall and its interval.
 # A plan that clears its target is tried again with a lower aim, if that is lower by this share of a mean probe's gain.
 _SPARE_SHARE = 0.1
 _THOROUGH_ENUMERATION = 15  # times the usual work

@@ -64,6 +64,7 @@ MINIMUMS = "cost <= 22; count per district >= 2"
 UNRELIABLE = {"pool": "response = 0.8", "epsilon": 0.1, **PLAIN}
 FEES = f"contract terms for s {{ pay 9 }}; {VARIANCE}"
 DISTRICTS = f"{FIELD}; maximize worst(variance_reduction(f, demand: town.people) per district)"
+FEES_BY_DISTRICT = f"contract terms for s {{ pay 2 }}; {DISTRICTS}"
 TRIALS = [
     trial("enumeration", {"ENUMERATION_WORK": 0}, 34, VARIANCE, "count <= 5", towns=4, report="bound"),
     trial("bundle trials", {"BUNDLE_TRIAL_ENTRIES": 0}, 900, FEES, "cost <= 40", towns=4, **PLAIN),
@@ -71,13 +72,12 @@ TRIALS = [
     trial("short walk", {"SHORT_WALK_ENTRIES": 0}, 700, VARIANCE, MINIMUMS, towns=3, certify=False),
     trial("joint districts", {"JOINT_DISTRICT_ENTRIES": 0}, 800, DISTRICTS, "count <= 25", **PLAIN),
     trial("few targets", {"FEW_TARGETS_SHARE": 0}, 1_500, DISTRICTS, "count <= 12", **UNRELIABLE),
-    trial("saturation passes", {"SATURATION_PASS_ENTRIES": inf}, 400, DISTRICTS, "cost <= 25", **UNRELIABLE),
     trial(
-        "all coverage rows",
-        {"ALL_COVERAGE_ROWS_SHARE": inf},
-        2_500,
-        COVERAGE.format(500),
-        "count <= 30",
+        "saturation passes",
+        {"SATURATION_PASS_ENTRIES": inf},
+        250,
+        FEES_BY_DISTRICT,
+        "cost <= 60",
         **UNRELIABLE,
     ),
     trial("least bound work", {"LEAST_BOUND_WORK": 0}, 650, VARIANCE, "count <= 14", report="bound"),

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 
 from csdsl.core.objectives.facility_location.screening import Screen
 from csdsl.core.objectives.utility import mean_over_scenarios
-from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints, chunks, row_entries
 
 
@@ -89,13 +88,10 @@ class SparseScores(ScoreTable):
         return best
 
     def gains(self, rows: Ints, best: Floats, weights: Floats, averaged: bool) -> Floats:
-        if self._only_score and (averaged or len(best) == 1):
-            # With one score, as in coverage, every row gains the same at a target.
+        if self._only_score and averaged and len(best) > 1:
+            # With one score, as in coverage, every row gains the same at a target, so scenarios are averaged first.
             shares = weights * np.maximum(1 - best / self._only_score, 0).mean(axis=0)
-            if len(rows) > thresholds.ALL_COVERAGE_ROWS_SHARE * self.n_rows:
-                return (self.matrix @ shares)[None, rows]
-            if len(best) > 1:
-                return (self.matrix[rows] @ shares)[None]
+            return (self.matrix[rows] @ shares)[None]
         row_of, entries = row_entries(self.matrix.indptr, rows)
         targets = self.matrix.indices[entries]
         scores = self.matrix.data[entries]

@@ -204,7 +204,7 @@ ENUMERATION_WORK = 4e8
 
 # For a `worst`, each round of SATURATE runs all passes, and not just the first, while one touches at most this many
 # array entries. Benchmark: saturation passes.
-SATURATION_PASS_ENTRIES = 1e7
+SATURATION_PASS_ENTRIES = 2e8
 
 # Under fees, a pass tries further owners' bundles until the trials have touched this many array entries.
 # Benchmark: bundle trials.

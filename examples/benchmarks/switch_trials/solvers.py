@@ -74,7 +74,7 @@ TRIALS = [
     trial("few targets", {"FEW_TARGETS_SHARE": 0}, 1_500, DISTRICTS, "count <= 12", **UNRELIABLE),
     trial(
         "saturation passes",
-        {"SATURATION_PASS_ENTRIES": inf},
+        {"SATURATION_PASS_ENTRIES": 0},
         250,
         FEES_BY_DISTRICT,
         "cost <= 60",

@@ -6,11 +6,12 @@ and mean price. A bundle's true gain takes a greedy *trial* within its owner. On
 judged by the sum of their probes' own gains, times the share of that sum which earlier trials realized.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.core.problem import Selection
+from csdsl.core.problem import FeasibleSet, Selection
 from csdsl.core.solvers.greedy.lazy_queue import LazyQueue
 from csdsl.core.solvers.greedy.loop import Greedy
 from csdsl.core.solvers.greedy.rules import ScoringRule, best_ratio
@@ -105,7 +106,7 @@ class BundleChooser:
         pricing = self._pricing
         members = np.flatnonzero(among & self._is_bundled)
         gains = np.maximum(queue.known_gains(members), 0)
-        ratios = best_ratio(gains, self._least_prices(plan)[members])
+        ratios = best_ratio(gains, _least_prices(self._feasible_set, plan)[members])
         order = np.lexsort((-gains, -ratios, pricing.groups[members]))
         members, gains = members[order], gains[order]
         groups = pricing.groups[members]
@@ -125,7 +126,7 @@ class BundleChooser:
         """Add one group's probes greedily while their score could rise, and return the best prefix."""
         greedy = self._greedy
         queue.refresh(np.flatnonzero(members))
-        first = greedy.pick(queue, rule, self._least_prices(plan), members)
+        first = greedy.pick(queue, rule, _least_prices(self._feasible_set, plan), members)
         group = self._pricing.groups[members.argmax()]
         self._realized[group] = _LEAST_REALIZED
         if first is None:
@@ -142,7 +143,7 @@ class BundleChooser:
             price = self._feasible_set.cost(extended) - start_cost
             score = self._score(queue, rule, np.array([gain]), np.array([price]), len(bundle)).item()
             best = Bundle(bundle, score) if score > best.score else best
-            least_prices = self._least_prices(extended)
+            least_prices = _least_prices(self._feasible_set, extended)
             choice = greedy.pick(trial, rule, least_prices, members & self._feasible_set.allowed(extended))
             if choice is None or rule(trial.gains[[choice]], least_prices[[choice]])[0] <= best.score:
                 break
@@ -151,11 +152,6 @@ class BundleChooser:
         if (promised := queue.gains[list(bundle[1:])].sum()) > 0:
             self._realized[group] = np.clip((gain - queue.gains[first]) / promised, _LEAST_REALIZED, 1)
         return best
-
-    def _least_prices(self, plan: Selection) -> Floats:
-        """Return each candidate's price with its group's pay spread as thinly as further probes could spread it."""
-        room = self._feasible_set.max_size - len(plan)
-        return self._pricing.with_pay(self._pricing.least_mean_pay(np.array(plan, int), room))
 
     def _score(
         self, queue: LazyQueue, rule: ScoringRule, gains: Floats, prices: Floats, sizes: Ints | int
@@ -166,6 +162,26 @@ class BundleChooser:
         return np.where(
             useful > self._problem.rounding_error(value), rule(useful / sizes, prices / sizes), -np.inf
         )
+
+
+@dataclass(frozen=True)
+class FleetChooser:
+    """A `Chooser` that keeps to the `members` of one pay group, whose pay it spreads over all that they may add."""
+
+    greedy: Greedy
+    members: Bools
+
+    def __call__(
+        self, queue: LazyQueue, plan: Selection, rule: ScoringRule, allowed: Bools, needed: Bools | None
+    ) -> int | None:
+        prices = _least_prices(self.greedy.feasible_set, plan)
+        return self.greedy.pick(queue, rule, prices, allowed & self.members, needed)
+
+
+def _least_prices(feasible_set: FeasibleSet, plan: Selection) -> Floats:
+    """Return each candidate's price with its group's pay spread as thinly as further probes could spread it."""
+    pricing = feasible_set.pricing
+    return pricing.with_pay(pricing.least_mean_pay(np.array(plan, int), feasible_set.max_size - len(plan)))
 
 
 def _running_sums(amounts: Floats, firsts: Ints) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from csdsl.core.goals import Incumbent
 from csdsl.core.problem import Objective, ObjectiveState, Problem, Sampling, Selection
-from csdsl.core.solvers.greedy.bundles import BundleChooser
+from csdsl.core.solvers.greedy.bundles import BundleChooser, FleetChooser
 from csdsl.core.solvers.greedy.crowding import CrowdingChooser
 from csdsl.core.solvers.greedy.loop import Chooser, Greedy
 from csdsl.core.solvers.greedy.rules import (
@@ -25,6 +25,8 @@ STEP_OVERHEAD = 1.5e4  # the fixed cost of a step, in array entries
 _SATURATION_ROUNDS = 7  # of bisection, which finds the cap to 1/128 of the range
 _JAMMED_SHARE = 0.9  # of the candidates
 _CROWDING_POWERS = (0.5, 1.5, 8)
+_ONE_FLEET_SHARE = 0.8  # of a plan's probes
+_FLEET_TRIALS = 4  # Passes within fleets may take so many times the work of the trials of bundles.
 _MAX_SPACED_RESERVE = 30  # probes
 _TOLERANCE = 1e-9  # a value that is short of a mark by this share has reached it
 
@@ -70,6 +72,7 @@ class Search:
             for rule in self._bundle_rules():
                 chooser = BundleChooser(self.greedy, self.affordable_steps(thresholds.BUNDLE_TRIAL_ENTRIES))
                 best = self.problem.best_of(best, self._run_pass(rule, chooser))
+            best = self._try_other_fleets(best)
         if self._is_jammed(best):
             for power in _CROWDING_POWERS:
                 best = self.problem.best_of(
@@ -90,6 +93,14 @@ class Search:
         objective = self.problem.objective
         history = (objective.mean_step_cost(n_probes) - objective.mean_step_cost(0)) * self.sampling.count
         return entries / (step_entries(objective, self.sampling) + history)
+
+    def is_hemmed_in(self, plan: Selection) -> bool:
+        """Return whether caps bind beside the count, and so turn down most of the swaps that would help.
+
+        Sampled gains are too rough, and too dear, for the moves that get round that.
+        """
+        is_capped = self.passes.capped and self.problem.feasible_set.free_size < len(plan)
+        return is_capped and not self.problem.objective.n_sampled_means
 
     def state_at(self, plan: Selection) -> ObjectiveState:
         """Return the state at a plan. The first call may use up the state of the last pass."""
@@ -151,6 +162,25 @@ class Search:
             return [best_ratio]
         # Under a cap each probe uses up a place, whose worth is at most the budget's share for one.
         return [best_ratio, shifted_ratio(budget / max(feasible_set.max_size, 1) or 1)]
+
+    def _try_other_fleets(self, best: Incumbent) -> Incumbent:
+        """If one owner has most of the plan, run a pass within each other owner's fleet, the largest first."""
+        groups = self.problem.feasible_set.pricing.groups
+        is_bundled = self.greedy.is_bundled
+        probes_by_group = np.bincount(
+            groups[[probe for probe in best.plan if is_bundled[probe]]], minlength=1
+        )
+        if probes_by_group.max() <= _ONE_FLEET_SHARE * len(best.plan) or self._reserve:
+            return best
+        fleet_sizes = np.bincount(groups[is_bundled])
+        fleet_sizes[probes_by_group.argmax()] = 0
+        last_step = self.greedy.steps + self.affordable_steps(thresholds.BUNDLE_TRIAL_ENTRIES * _FLEET_TRIALS)
+        for group in np.argsort(-fleet_sizes, kind="stable")[: np.count_nonzero(fleet_sizes)]:
+            if self.greedy.steps > last_step:
+                break
+            chooser = FleetChooser(self.greedy, groups == group)
+            best = self.problem.best_of(best, self._run_pass(best_ratio, chooser))
+        return best
 
     def _is_jammed(self, best: Incumbent) -> bool:
         """Return whether a spacing rules out nearly every candidate beside this plan."""

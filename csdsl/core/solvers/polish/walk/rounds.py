@@ -31,6 +31,8 @@ _ROUNDS = (
     _Round(is_fresh=False, cooling=Cooling(), intrusion_steps=0.08),
     _Round(is_fresh=True, cooling=Cooling(temperatures=(0.1, 0.004)), intrusion_steps=0.08),
 )
+# Where two caps are full, a probe can move only if another makes room for it.
+_CAPPED_ROUNDS = tuple(kind._replace(intrusion_steps=0.8) for kind in _ROUNDS)
 # A soft spacing finds dense packings. Intrusions find the few places that are worth moving neighbours for.
 _SPACED_ROUNDS = (
     _Round(is_fresh=False, cooling=Cooling((0.1, 0.004), overlap_weights=(0.15, 10)), intrusion_steps=0.08),
@@ -41,7 +43,9 @@ _SPACED_ROUNDS = (
 
 def walk(search: Search, plan: Selection, max_steps: int) -> Selection:
     """Return the best plan met within about so many steps, each of which adds or removes one probe."""
-    kinds = _SPACED_ROUNDS if search.problem.feasible_set.spacings else _ROUNDS
+    kinds: tuple[_Round, ...] = _CAPPED_ROUNDS if search.is_hemmed_in(plan) else _ROUNDS
+    if search.problem.feasible_set.spacings:
+        kinds = _SPACED_ROUNDS
     n_rounds = int(min(_MAX_ROUNDS, max(1, max_steps // (_STEPS_PER_PROBE * (len(plan) + 1)))))
     n_steps = min(max_steps // n_rounds, 2 * _STEPS_PER_PROBE * (len(plan) + 1))
     records = Records(search, plan)

@@ -63,6 +63,8 @@ class Sampling:
     precise: bool = False  # a guarantee or a bound rests on the gains, so they must not be approximated
     # The chance that the interval of each sampled mean may miss; at 0 it is the whole range.
     delta: float = 0.0
+    # If scenarios are dear, a value may take fewer, once its interval is within this share of the range of it.
+    tolerance: float = 0.0
     rough: bool = False  # a value is for a comparison of days, and may be off by about 0.002 of the range
 
 
@@ -289,6 +291,9 @@ class FeasibleSet(Protocol):
     @property
     def unspaced(self) -> FeasibleSet:
         """The plans that meet every constraint but the spacings."""
+
+    def remainder(self, plan: Selection, candidates: Ints) -> FeasibleSet:
+        """Return the ways to extend a plan by some of these other candidates, numbered anew. Only maximums count."""
 
     def allowed(self, plan: Selection) -> Bools:
         """Return which candidates could join the plan without passing a maximum."""

@@ -81,6 +81,9 @@ THREADED_TILE_PRODUCTS = 10_000_000
 SEPARATE_TILE_VECTORS = 4
 # If at most this share of the sites has demand, only their rows are stored. Benchmark: few targets.
 FEW_TARGETS_SHARE = 0.3
+# If more than this share of the sites has known readings, a search stores the posterior itself.
+# Benchmark: stored posterior.
+WELL_KNOWN_SHARE = 0.1
 
 # --- Sums of cached rows ---
 
@@ -121,9 +124,18 @@ JOINT_DISTRICT_ENTRIES = 4e7
 
 # From this many readings on, a value may be computed by a Kalman filter. Benchmark: filtered value.
 FILTERED_READINGS = 60
+# In a Markov field, a scenario is scored on one span of slots if that takes so many times less work.
+# Benchmark: spans.
+SPAN_SAVING = 3
 # Moving sensors that read all day are searched by their reach if an exact step would touch more than this many
 # entries in each scenario. Benchmark: search by reach.
 REACH_STEP_COST = 2e5
+# With slots, a search goes by a stand-in, where one applies, if an exact step would touch more than this many entries
+# in each scenario. Benchmarks: static stand-in, overlaps.
+STAND_IN_STEP_COST = 5e4
+# Overlaps of pairs stand in only while the most probes, each with the best first gain, would gain at most this many
+# times the range. Benchmark: overlap load.
+OVERLAP_LOAD = 4.0
 
 # --- Certificates. Work is in array entries, of which a core passes over about a thousand million in a second ---
 
@@ -162,6 +174,8 @@ ONE_BOUND_STEP_COST = 1e6
 
 # --- Valuing and validating moving sensors. Work is in kernel entries, as for a figure ---
 
+# Past this work, a value stops as soon as its interval is within `epsilon`. Benchmark: early stop.
+VALUE_WORK = 6e7
 # Unless `epsilon` is given, the model's own value of drive-by readings takes this much. Benchmark: drive-by value.
 DRIVE_BY_VALUE_WORK = 3e7
 # Validation on days takes fewer folds and fewer random plans if it would take more. Benchmark: validation work.
@@ -189,6 +203,9 @@ LAZY_SECOND_BATCH = 32
 # With more stale gains than this still in the running, lazy greedy first asks for cheap bounds on them.
 # Benchmark: lazy screening.
 LAZY_SCREENING_MIN_RIVALS = 64
+
+# Past this many candidates, a long search without a guarantee picks in rounds from shortlists. Benchmark: shortlists.
+SHORTLISTED_CANDIDATES = 100_000
 
 # With prices, greedy runs under all three scoring rules if one pass touches fewer array entries than this.
 # Benchmark: all scoring rules.
@@ -224,6 +241,8 @@ POLISH_SMALL_ENTRIES = 3e6
 # Beyond that it takes the steps that touch this many, within its least and most steps for each probe.
 # Benchmark: medium polish.
 POLISH_MEDIUM_ENTRIES = 2e7
+# However long the plan, it stops at the steps that touch this many. Benchmark: large polish.
+POLISH_LARGE_ENTRIES = 1.5e8
 
 # Where swaps often stall, a walk takes at most the steps that touch this many array entries. Benchmark: long walk.
 LONG_WALK_ENTRIES = 1.5e8

@@ -65,6 +65,15 @@ class LinearFeasibleSet:
     def unspaced(self) -> LinearFeasibleSet:
         return LinearFeasibleSet(self.constraints, self.pricing) if self.spacings else self
 
+    def remainder(self, plan: Selection, candidates: Ints) -> LinearFeasibleSet:
+        assert not self.spacings
+        chosen = _as_array(plan)
+        counts = self.counts.on_some("count", candidates, self.counts.upper - self.counts.usage(chosen))
+        # The tolerance is in what is left already.
+        unspent = self.unspent(plan) / (1 + 2 * BUDGET_TOLERANCE)
+        budgets = self.budgets.on_some("budget", candidates, unspent)
+        return LinearFeasibleSet([counts, budgets], self.pricing.after(chosen, candidates))
+
     def allowed(self, plan: Selection) -> Bools:
         chosen = _as_array(plan)
         allowed = self.usable.copy()

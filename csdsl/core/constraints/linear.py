@@ -104,6 +104,13 @@ class StackedRows:
         )
         return by_candidate @ self.rows_of
 
+    def on_some(self, kind: ConstraintKind, candidates: Ints, upper: Floats) -> LinearConstraint:
+        """Return the rows that hold any of these candidates, on them alone, with new upper sides for all rows."""
+        columns, entries = row_entries(self.rows_of.indptr, candidates)
+        rows, new_rows = np.unique(self.rows_of.indices[entries], return_inverse=True)
+        members = csr_array((np.ones(len(columns)), (new_rows, columns)), (len(rows), len(candidates)))
+        return LinearConstraint(kind, members, np.zeros(len(rows)), upper[rows], Span(""))
+
     def entries(self, rows: Bools) -> tuple[Ints, Ints]:
         """Return the row and the candidate of each entry in these rows."""
         selected = np.flatnonzero(rows)
@@ -181,6 +188,16 @@ class Prices:
         ranks = np.arange(len(self.steps)) - self.starts[self.step_groups]
         new_numbers = np.append(np.cumsum(sizes > 0) - 1, -1)
         return Prices(self.probes, new_numbers[groups], self.steps[ranks < sizes[self.step_groups]])
+
+    def after(self, plan: Ints, candidates: Ints) -> Prices:
+        """Return the prices of some candidates that are not in the plan, once the plan is paid for."""
+        groups = self.groups[candidates]
+        present, sizes = np.unique(groups[groups >= 0], return_counts=True)
+        ranks = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        steps = self.steps[np.repeat((self.starts + self.taken(plan))[present], sizes) + ranks]
+        return Prices(
+            self.probes[candidates], np.where(groups >= 0, np.searchsorted(present, groups), -1), steps
+        )
 
     def with_pay(self, pay: Floats) -> Floats:
         """Return each candidate's own price plus its group's entry of `pay`."""

@@ -327,6 +327,29 @@ class Conditioned(Covariance):
         return self.prior.temporal_factor()
 
 
+class StoredPosterior(Conditioned):
+    """The same with its matrix stored, for so many readings that each entry would take a long product."""
+
+    is_stored = True
+
+    def __init__(self, prior: Covariance, whitened_cross: Floats) -> None:
+        super().__init__(prior, whitened_cross)
+        explained = whitened_cross.T @ whitened_cross
+        self._stored = Dense(np.subtract(prior.dense(), explained, out=explained))
+
+    def block(self, rows: Ints, columns: Ints) -> Floats:
+        return self._stored.block(rows, columns)
+
+    def rows(self, points: Ints) -> Floats:
+        return self._stored.rows(points)
+
+    def strip(self, rows: slice) -> Floats:
+        return self._stored.strip(rows)
+
+    def matmul(self, vectors: Floats) -> Floats:
+        return self._stored.matmul(vectors)
+
+
 def descending_eigenvalues(ascending: Floats) -> Floats:
     """Return a covariance's eigenvalues in falling order, with none rounded below 0, and with a last one of 0."""
     return np.append(np.maximum(ascending[::-1], 0), 0)

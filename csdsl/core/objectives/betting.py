@@ -22,12 +22,16 @@ _LARGEST_LOSS = 0.9  # c: the most that one bet can lose, as a share of the weal
 _BISECTIONS = 30
 
 
-def betting_interval(scores: Floats, delta: float) -> tuple[float, float]:
-    """Return an interval that misses the mean with probability at most `delta`. Scores are in the order drawn."""
+def betting_interval(scores: Floats, delta: float, n_planned: int | None = None) -> tuple[float, float]:
+    """Return an interval that misses the mean with probability at most `delta`. Scores are in the order drawn.
+
+    N is `n_planned`, if that was fixed beforehand. By Ville's inequality the interval then holds however the scores
+    so far have decided when to stop.
+    """
     if not delta:
         return 0.0, 1.0
     log_goal = math.log(2 / delta)
-    stakes = np.sqrt(2 * log_goal / (len(scores) * _earlier_variances(scores)))
+    stakes = np.sqrt(2 * log_goal / ((n_planned or len(scores)) * _earlier_variances(scores)))
     return _low_end(scores, stakes, log_goal), 1 - _low_end(1 - scores, stakes, log_goal)
 
 

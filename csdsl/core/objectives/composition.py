@@ -26,6 +26,7 @@ from csdsl.core.problem import (
     Sampling,
     Selection,
     Softenable,
+    SwapTable,
     ValueInterval,
 )
 from csdsl.runtime.arrays import Floats, Ints
@@ -175,6 +176,21 @@ class Sum(Composition):
 
     def submodularity_proof(self) -> str:
         return "a non-negative sum of submodular objectives"
+
+    def swaps(self, plan: Selection, sampling: Sampling) -> SwapTable | None:
+        """Return the weighted sum of the parts' tables. The part with most to lose says which probes interact."""
+        tables = []
+        for part in self.parts:
+            if (table := part.swaps(plan, sampling)) is None:
+                return None
+            tables.append(table)
+        losses = self.weights[:, None] * np.array([table.losses for table in tables])
+        changes = np.zeros_like(tables[0].changes)
+        for weight, table in zip(self.weights.tolist(), tables, strict=True):
+            changes += weight * table.changes
+        value = float(self.combine(np.array([table.value for table in tables])))
+        heaviest = tables[losses.sum(axis=1).argmax()]
+        return replace(heaviest, value=value, changes=changes, losses=losses.sum(axis=0))
 
     def linear_terms(self) -> list[MaxScoreTerm] | None:
         weighted: list[MaxScoreTerm] = []

@@ -35,7 +35,7 @@ from csdsl.core.problem import (
     ValueInterval,
 )
 from csdsl.runtime import thresholds
-from csdsl.runtime.arrays import Floats, Ints, chunks, row_entries
+from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.cluster import cluster_map
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 
 # The scenarios in one task of a value. It is fixed, so that no result depends on the number of workers.
 _SCENARIOS_PER_BATCH = 256
+_SPARE_SCENARIOS = 1.2  # times the fewest that could meet a tolerance
+_SCENARIO_GROWTH = 1.5  # until they do
 _SCORE_ROUNDING = 1e-6  # as a share of the range: a scenario may be scored in single precision
 _SHARES_AFTER_CHANCE_BOUND = 8  # That bound takes most of the effort, and leaves one of so many shares.
 _BOUND_SCENARIOS = 16  # a bound holds however few are drawn, and more only make it a little tighter
@@ -94,13 +96,22 @@ class ExpectedUtility(ModelObjective):
             )
             exact = self._within_range(value)
             return ValueInterval(exact, exact, exact)
-        scores = np.clip(self._sampled_values(rows, sampling) / (self.max_value or 1), 0, 1)
-        low, high = betting_interval(scores, sampling.delta)
+        landed = np.column_stack([self.outcomes.draw(row, sampling) for row in rows])
+        n_planned = self._planned_scenarios(len(plan), sampling)
+        scores = np.zeros(0)
+        n_wanted = n_planned
+        while True:
+            scores = np.append(scores, self._scores(landed, len(scores), n_wanted, sampling))
+            low, high = betting_interval(scores, sampling.delta, n_planned)
+            mean = float(scores.mean())
+            if len(scores) == sampling.count or max(mean - low, high - mean) <= sampling.tolerance:
+                break
+            n_wanted = min(sampling.count, math.ceil(_SCENARIO_GROWTH * len(scores)))
         return ValueInterval(
-            estimate=self.max_value * float(scores.mean()),
+            estimate=self.max_value * mean,
             low=self._within_range(self.max_value * (low - _SCORE_ROUNDING)),
             high=self._within_range(self.max_value * (high + _SCORE_ROUNDING)),
-            samples=sampling.count,
+            samples=len(scores),
         )
 
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
@@ -233,14 +244,24 @@ class ExpectedUtility(ModelObjective):
         answering = index[self.outcomes.n_choices[index] > 0]
         return self.outcomes.chance.indices[self.outcomes.chance.indptr[answering]]
 
-    def _sampled_values(self, rows: list[int], sampling: Sampling) -> Floats:
-        landed = np.column_stack([self.outcomes.draw(row, sampling) for row in rows])
+    def _planned_scenarios(self, n_probes: int, sampling: Sampling) -> int:
+        """Return all scenarios or, if they are dear, those that can be afforded or that the tolerance needs."""
+        if not sampling.tolerance or not sampling.delta:
+            return sampling.count
+        affordable = thresholds.VALUE_WORK / max(self.value_work(n_probes, 1), 1)
+        # Even scores that never vary take about so many.
+        fewest = math.log(2 / sampling.delta) / sampling.tolerance
+        return min(sampling.count, math.ceil(max(affordable, _SPARE_SCENARIOS * fewest)))
+
+    def _scores(self, landed: Ints, start: int, stop: int, sampling: Sampling) -> Floats:
+        """Return the values of some of the scenarios `landed`, as shares of the range."""
         # The fourth number sets a batch's seed apart from those with which the probes' outcomes are drawn.
         batches = [
-            (landed[chunk], (sampling.seed, sampling.stream, chunk.start, 1))
-            for chunk in chunks(sampling.count, 1, _SCENARIOS_PER_BATCH)
+            (landed[start:stop][chunk], (sampling.seed, sampling.stream, start + chunk.start, 1))
+            for chunk in chunks(stop - start, 1, _SCENARIOS_PER_BATCH)
         ]
-        return np.concatenate(cluster_map(_batch_values, self.utility, batches, "evaluating"))
+        values = np.concatenate(cluster_map(_batch_values, self.utility, batches, "evaluating"))
+        return np.clip(values / (self.max_value or 1), 0, 1)
 
     def _member_axis(self, row: int) -> _Axis:
         """Return the axis of a probe that may be out of the plan, and so gives no reading, or in it."""
@@ -308,7 +329,7 @@ class _ExpectationState(Screened):
         if not len(candidates):
             return np.zeros(0)
         if self.draws.sampling.stratified:
-            return self._expected_gains(candidates)
+            return self.draws.outcomes.expected(candidates, self._mean_gains)
         return self._sampled_gains(candidates)
 
     def gain_bounds(self, choices: Ints) -> Floats | None:
@@ -347,18 +368,6 @@ class _ExpectationState(Screened):
         outcomes, index = np.unique(self.draws.landed[:, candidates], return_inverse=True)
         gains = self.utility_state.gains(np.maximum(outcomes, 0), averaged=False) * (outcomes >= 0)
         return np.take_along_axis(gains, index, axis=1).mean(axis=0)
-
-    def _expected_gains(self, candidates: Ints) -> Floats:
-        """Return, for each candidate, the sum over outcomes of its chance of one times that one's mean gain."""
-        chance = self.draws.outcomes.chance
-        if self.draws.outcomes.is_identity:
-            return self._mean_gains(candidates)
-        if len(candidates) > thresholds.ALL_OUTCOMES_SHARE * chance.shape[0]:
-            return (chance @ self._mean_gains(np.arange(chance.shape[1])))[candidates]
-        owners, entries = row_entries(chance.indptr, candidates)
-        outcomes, index = np.unique(chance.indices[entries], return_inverse=True)
-        terms = chance.data[entries] * self._mean_gains(outcomes)[index]
-        return np.bincount(owners, terms, len(candidates)).astype(float)
 
     def _mean_gains(self, outcomes: Ints) -> Floats:
         return self.utility_state.gains(outcomes, averaged=True)[0]

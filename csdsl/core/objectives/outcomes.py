@@ -1,5 +1,6 @@
 """Where probes may land, and what they read there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +10,8 @@ from scipy.sparse import csr_array
 
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.problem import Sampling
-from csdsl.runtime.arrays import Bools, Floats, Ints
+from csdsl.runtime import thresholds
+from csdsl.runtime.arrays import Bools, Floats, Ints, renumbered, row_entries
 
 _CHANCE_ROUNDING = 1e-12  # chances that sum to within this of 1 leave none for "no reading"
 
@@ -122,6 +124,18 @@ class Outcomes:
         if sampling.stratified:
             quantiles = (generator.permutation(sampling.count) + quantiles) / sampling.count
         return outcomes[np.searchsorted(np.cumsum(chances[:-1]), quantiles, side="right")]
+
+    def expected(self, rows: Ints, worth: Callable[[Ints], Floats]) -> Floats:
+        """Return, for each of the rows, the sum over outcomes of its chance of one times that one's `worth`."""
+        chance = self.chance
+        if self.is_identity:
+            return worth(rows)
+        if len(rows) > thresholds.ALL_OUTCOMES_SHARE * chance.shape[0]:
+            return (chance @ worth(np.arange(chance.shape[1])))[rows]
+        owners, entries = row_entries(chance.indptr, rows)
+        outcomes, index = renumbered(chance.indices[entries], len(self))
+        terms = chance.data[entries] * worth(outcomes)[index]
+        return np.bincount(owners, terms, len(rows)).astype(float)
 
     def sites_read(self, n_sites: int) -> SitesRead:
         """Return the outcome and the site of each reading."""

@@ -36,7 +36,7 @@ def value_sampling(
 ) -> Sampling:
     """Return fresh scenarios on which to value a plan. Separately sampled means split delta between them."""
     delta_each = delta / max(1, objective.n_sampled_means)
-    return Sampling(value_samples(epsilon, delta_each), seed, stream, delta=delta_each)
+    return Sampling(value_samples(epsilon, delta_each), seed, stream, delta=delta_each, tolerance=epsilon)
 
 
 def fast_samples(delta: float, step_cost: float) -> int:

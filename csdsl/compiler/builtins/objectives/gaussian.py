@@ -12,6 +12,8 @@ from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
 from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE, Conditioning
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
+from csdsl.core.objectives.gaussian.overlaps import Overlaps, SearchedByOverlaps
+from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
 from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.gaussian.worst_deviation import WorstDeviation
@@ -111,12 +113,28 @@ def _variance_term(context: ObjectiveContext, call: Call, field: Field, demand: 
         outcomes, field.posterior, demand, field.known, field.lag_one_correlation, max_value
     )
     utility.nugget = learned.nugget
-    objective = ExpectedUtility(utility)
-    is_dear = outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST
-    if is_dear or context.is_drive_by:
-        objective = SearchedByReach(utility, VarianceReach(utility))
+    objective = _quickest_search(context, utility)
     task = PredictionTask(field, demand, outcomes)
     return ObjectiveTerm(objective, call, prediction=task, offset=max(max_value - 1, 0))
+
+
+def _quickest_search(context: ObjectiveContext, utility: VarianceReduction) -> ExpectedUtility:
+    """Return the utility's expectation, with a stand-in for the search where exact steps would be dear."""
+    if context.is_drive_by:
+        return SearchedByReach(utility, VarianceReach(utility))
+    # A stand-in would forfeit the guarantee that a proof gives.
+    if (
+        utility.has_time
+        and utility.step_cost > thresholds.STAND_IN_STEP_COST
+        and not utility.submodularity_proof()
+    ):
+        if stand_in := static_stand_in(utility):
+            return SearchedAsStatic(utility, stand_in)
+        if overlaps := Overlaps.of(utility, context.max_probes):
+            return SearchedByOverlaps(utility, overlaps)
+    if utility.outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST:
+        return SearchedByReach(utility, VarianceReach(utility))
+    return ExpectedUtility(utility)
 
 
 def _mean_variance(field: Field, demand: Floats) -> float:

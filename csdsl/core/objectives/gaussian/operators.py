@@ -68,6 +68,13 @@ def is_sparsified(covariance: Covariance) -> bool:
     return spatial.can_sparsify and spatial.size > thresholds.DENSE_SEARCH_SITES
 
 
+def is_well_known(covariance: Covariance) -> bool:
+    """Return whether so many readings are known that a search stores the posterior, and does not correct the prior."""
+    n_known = sum(len(factor) for factor in covariance.conditioning_factors())
+    is_small = covariance.size <= thresholds.DENSE_SEARCH_SITES
+    return is_small and n_known > thresholds.WELL_KNOWN_SHARE * covariance.size
+
+
 def horizon(temporal: Floats, slot: int | None, min_correlation: float) -> slice:
     """Return the slots from the first that has more than this correlation with `slot`, to `slot` itself.
 
@@ -95,6 +102,8 @@ class OperatorCache:
         """Return the operators of the view's prior, corrected for the readings that it knows."""
         prior = view.covariance.unconditioned()
         temporal = prior.temporal_factor()
+        if prior.size == self._index.n_sites and is_well_known(view.covariance):
+            return self._shared(view.covariance, view.demand)
         if temporal is not None:
             operators = self._separable(temporal, prior.spatial_factor(), view)
         elif view.slot is None or prior.size == self._index.n_sites:

@@ -1,5 +1,7 @@
 """The variance that readings remove at the targets of some views, exactly or from a sample of them."""
 
+import math
+
 import numpy as np
 
 from csdsl.core.linalg.conditioning import whitening_matrices
@@ -8,13 +10,28 @@ from csdsl.core.objectives.gaussian.views import SlotView
 from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
+_FORGOTTEN_SHARE = 1e-7  # of a variance: less than an interval allows for rounding
 _TARGET_CHUNK_ENTRIES = 1 << 19  # covariance entries between the readings and one chunk of targets
+
+
+def markov_memory(correlation: float) -> int | None:
+    """Return after how many slots a reading no longer matters, if the field has this correlation from slot to slot.
+
+    Two Kalman filters that differ in all earlier readings have covariances within a factor of 1 / (1 - c²) after one
+    slot, and each further slot multiplies the excess over 1 by at most c².
+    """
+    fading = correlation**2
+    if fading >= 1:
+        return None
+    return math.ceil(math.log(_FORGOTTEN_SHARE * (1 - fading)) / math.log(fading)) if fading else 0
 
 
 class TargetGroup:
     """The targets of consecutive views that share a covariance, so that one factorization serves them all."""
 
-    def __init__(self, views: list[SlotView], index: PointIndex) -> None:
+    def __init__(self, views: list[SlotView], index: PointIndex, memory: int | None = None) -> None:
+        """With a `memory`, readings from more than so many slots before the first view are left out."""
+        self._start = 0 if memory is None else index.start(max(0, views[0].slot - memory))
         self._covariance = views[0].covariance
         self._index = index
         self._stop = index.stop(views[-1].slot)
@@ -26,6 +43,7 @@ class TargetGroup:
         self._demand = demand[is_target]
         self._weighted_variances = weighted_variances[is_target]
         self._cumulative = np.cumsum(self._weighted_variances)
+        self.variance = float(self._weighted_variances.sum())
 
     def removed_variance(
         self, points: Ints, noise: Floats, generator: np.random.Generator | None, n_drawn: int
@@ -35,12 +53,15 @@ class TargetGroup:
         `points` and `noise` are as `Outcomes.unpack` gives them. With a `generator`, the result is an unbiased
         estimate from `n_drawn` targets in each scenario.
         """
-        points = np.where(points < self._stop, points, -1)
-        width = int((points >= 0).sum(axis=1).max(initial=0))
+        is_used = (points >= self._start) & (points < self._stop)
+        counts = is_used.sum(axis=1, keepdims=True)
+        width = int(counts.max(initial=0))
         if not width or not len(self.targets):
             return 0.0
-        points = points[:, :width]
-        whitening = whitening_matrices(self._covariance, points, noise[:, :width])
+        # Each scenario's points rise, so those that are used are consecutive.
+        used = np.minimum(is_used.argmax(axis=1)[:, None] + np.arange(width), points.shape[1] - 1)
+        points = np.where(np.arange(width) < counts, np.take_along_axis(points, used, 1), -1)
+        whitening = whitening_matrices(self._covariance, points, np.take_along_axis(noise, used, 1))
         padded = np.maximum(points, 0)
 
         def weighted_sum(cross: Floats, targets: Ints, weights: Floats) -> Floats:

@@ -81,6 +81,8 @@ class GaussianUtility(Utility):
             readable_slots = n_slots if n_columns == self.index.n_sites else len(self.views)
             width = min(self.outcomes.readings.shape[1], readable_slots)
             n_known = sum(len(factor) for factor in view.covariance.conditioning_factors())
+            if view.covariance.is_stored:
+                n_known = 0
             diagonals = n_slots * n_columns * (1 + n_known / _READINGS_PER_PASS)
             cost += diagonals + _PASSES_PER_BLOCK * n_bundles * width**2
         return cost

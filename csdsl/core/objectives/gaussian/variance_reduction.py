@@ -21,7 +21,7 @@ from math import ceil
 import numpy as np
 
 from csdsl.core.linalg.conditioning import Conditioning
-from csdsl.core.linalg.covariance import Conditioned, Covariance
+from csdsl.core.linalg.covariance import Conditioned, Covariance, StoredPosterior
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.base import JointSearch
 from csdsl.core.objectives.gaussian import m_matrix
@@ -30,8 +30,9 @@ from csdsl.core.objectives.gaussian.districts import Districts
 from csdsl.core.objectives.gaussian.kalman import MarkovField, explained_variance, filter_work
 from csdsl.core.objectives.gaussian.modal import Modes, explained_by_modes, leading_modes
 from csdsl.core.objectives.gaussian.nearest_landing.bound import applies_to, nearest_landing_bound
+from csdsl.core.objectives.gaussian.operators import is_well_known
 from csdsl.core.objectives.gaussian.swaps import swap_table
-from csdsl.core.objectives.gaussian.target_groups import TargetGroup
+from csdsl.core.objectives.gaussian.target_groups import TargetGroup, markov_memory
 from csdsl.core.objectives.gaussian.utility import SAMPLED_TARGETS, GaussianUtility, known_readings
 from csdsl.core.objectives.gaussian.variance_bounds import variance_bounds
 from csdsl.core.objectives.gaussian.view_readings import ViewReadings
@@ -47,6 +48,7 @@ from csdsl.runtime.threads import thread_map
 
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
 _FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
+_SPAN_SLOTS = 12
 _WORK_PER_LISTED_READING = 100  # in array entries
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
@@ -81,14 +83,15 @@ class VarianceReduction(GaussianUtility):
             raise error("bad-value", message, "check the kernel's sd")
         self._covariance = covariance
         self.max_value = max_value
-        self._demand = demand * (max_value / total)
+        self.demand = demand * (max_value / total)
         self._known = known
 
         points, noise = known_readings(outcomes, known)
-        super().__init__(outcomes, _slot_views(covariance, self._demand, points, noise), demand.shape[1])
+        super().__init__(outcomes, _slot_views(covariance, self.demand, points, noise), demand.shape[1])
         is_conditioned = len(points) > 0 or covariance is not self.prior
+        self.has_logged_readings = len(known[0]) > 0 or covariance is not self.prior
         self._markov_correlation = None if is_conditioned else lag_one_correlation
-        self._lag_one_correlation = lag_one_correlation
+        self.lag_one_correlation = lag_one_correlation
         self._known_readings = points, noise
         self._start = sum(view.start for view in self.views)
         self._groups = [
@@ -103,6 +106,8 @@ class VarianceReduction(GaussianUtility):
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
         n_readings = self._most_readings(landed)
+        if seed and self._is_spanned(n_readings):
+            return self._spanned_values(landed, np.random.default_rng(seed))
         if self._is_filtered(n_readings, SAMPLED_TARGETS if seed else self.targets):
             return self._filtered_values(landed, n_readings, may_round=seed is not None)
         generator = np.random.default_rng(seed) if seed else None
@@ -121,12 +126,12 @@ class VarianceReduction(GaussianUtility):
             return super().rough_value(landed)
         if n_readings < self.index.n_sites or self._modes is None:
             return float(self._filtered_values(landed[None], n_readings, may_round=True)[0])
-        assert self._lag_one_correlation is not None
+        assert self.lag_one_correlation is not None
         points, noise = (
             np.append(*pair)
             for pair in zip(self._known_readings, self.outcomes.unpack(landed[None]), strict=True)
         )
-        return explained_by_modes(self._modes, self._lag_one_correlation, self._demand, points, noise)
+        return explained_by_modes(self._modes, self.lag_one_correlation, self.demand, points, noise)
 
     @cached_property
     def _modes(self) -> Modes | None:
@@ -138,32 +143,71 @@ class VarianceReduction(GaussianUtility):
 
     def value_work(self, n_probes: int, max_targets: int) -> float:
         n_readings = n_probes * self.outcomes.mean_readings
+        if not self.outcomes.certain.all() and self._is_spanned(n_readings):
+            return self._span_work(n_readings)
         if self._is_filtered(n_readings, SAMPLED_TARGETS):
             return self._filter_work(n_readings) / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
         return super().value_work(n_probes, max_targets)
+
+    @cached_property
+    def _memory(self) -> int | None:
+        return None if self.lag_one_correlation is None else markov_memory(self.lag_one_correlation)
+
+    @cached_property
+    def _spans(self) -> list[TargetGroup]:
+        """The targets in groups of a few slots, each of which forgets the readings that no longer matter."""
+        assert self._memory is not None
+        runs = groupby(self.views, lambda view: (view.covariance, view.slot // _SPAN_SLOTS))
+        return [TargetGroup(list(views), self.index, self._memory) for _, views in runs]
+
+    def _span_work(self, n_readings: int) -> float:
+        assert self._memory is not None
+        share = min(1, (self._memory + _SPAN_SLOTS) / len(self.demand))
+        return conditioning_work(ceil(share * n_readings), SAMPLED_TARGETS)
+
+    def _is_spanned(self, n_readings: int) -> bool:
+        """Return whether a scenario is scored on one span of slots. That adds noise, so it must save much work."""
+        if self._memory is None:
+            return False
+        filter_cost = self._filter_work(n_readings) / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
+        whole = min(filter_cost, conditioning_work(n_readings, SAMPLED_TARGETS))
+        return thresholds.SPAN_SAVING * self._span_work(n_readings) < whole
+
+    def _spanned_values(self, landed: Ints, generator: np.random.Generator) -> Floats:
+        """Score each scenario on one span, drawn in proportion to its variance, which is unbiased."""
+        variances = np.array([span.variance for span in self._spans])
+        values = np.full(len(landed), self._start)
+        if not variances.sum():
+            return values
+        drawn = generator.choice(len(variances), len(landed), p=variances / variances.sum())
+        for number in np.unique(drawn):
+            points, noise = self.outcomes.unpack(landed[drawn == number])
+            removed = self._spans[number].removed_variance(points, noise, generator, SAMPLED_TARGETS)
+            values[drawn == number] += removed * (variances.sum() / variances[number])
+        return values
 
     def _most_readings(self, landed: Ints) -> int:
         counts = np.where(landed >= 0, self.outcomes.n_readings[landed], 0)
         return int(counts.sum(axis=1).max(initial=0))
 
     def _filter_work(self, n_readings: int) -> float:
-        n_slots, n_sites = self._demand.shape
+        n_slots, n_sites = self.demand.shape
         return filter_work(n_readings + len(self._known_readings[0]), n_sites, n_slots)
 
     def _is_filtered(self, n_readings: int, n_targets: int) -> bool:
         """Return whether a Kalman filter applies, and beats one factorization of all readings."""
-        if self._lag_one_correlation is None or n_readings < thresholds.FILTERED_READINGS:
+        if self.lag_one_correlation is None or n_readings < thresholds.FILTERED_READINGS:
             return False
         filter_cost = self._filter_work(n_readings) / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
         return filter_cost < conditioning_work(n_readings, n_targets)
 
     def _filtered_values(self, landed: Ints, n_readings: int, may_round: bool) -> Floats:
-        assert self._lag_one_correlation is not None
+        assert self.lag_one_correlation is not None
         n_sites = self.index.n_sites
         earlier = [factor[:, :n_sites] for factor in self._covariance.conditioning_factors()]
         field = MarkovField(
             self.prior.spatial_factor(),
-            self._lag_one_correlation,
+            self.lag_one_correlation,
             np.vstack([np.zeros((0, n_sites)), *earlier]),
         )
         # Rounding in single precision is far below the error of sampling, but an exact value gets double.
@@ -175,7 +219,7 @@ class VarianceReduction(GaussianUtility):
             points = np.hstack([known_points, points])
             noise = np.hstack([known_noise, noise])
             return explained_variance(
-                field, self._demand, points, noise, np.float32 if is_rough else np.float64
+                field, self.demand, points, noise, np.float32 if is_rough else np.float64
             )
 
         entries = n_sites * min(n_sites, n_readings)
@@ -243,10 +287,10 @@ class VarianceReduction(GaussianUtility):
         alike = [other for other in others if isinstance(other, VarianceReduction) and self._is_like(other)]
         if len(alike) < len(others):
             return None
-        demand = np.tensordot(shares, [part._demand for part in (self, *alike)], 1)
+        demand = np.tensordot(shares, [part.demand for part in (self, *alike)], 1)
         max_value = float(shares @ [part.max_value for part in (self, *alike)])
         return VarianceReduction(
-            self.outcomes, self._covariance, demand, self._known, self._lag_one_correlation, max_value
+            self.outcomes, self._covariance, demand, self._known, self.lag_one_correlation, max_value
         )
 
     def _is_like(self, other: VarianceReduction) -> bool:
@@ -299,13 +343,13 @@ class VarianceReduction(GaussianUtility):
         return None
 
     def background_layer(self) -> LayerSource | None:
-        return demand_layer(self._demand.sum(axis=0))
+        return demand_layer(self.demand.sum(axis=0))
 
     def thinned(self, max_targets: int) -> VarianceReduction:
         """Return the utility for a stratified sample of the demand."""
         if self.targets <= max_targets:
             return self
-        demand = self._demand
+        demand = self.demand
         quantiles = (np.arange(max_targets) + np.random.default_rng(0).random(max_targets)) / max_targets
         drawn = np.searchsorted(np.cumsum(demand)[:-1], quantiles * demand.sum(), side="right")
         sample = np.bincount(drawn, minlength=demand.size).reshape(demand.shape) / max_targets
@@ -327,6 +371,8 @@ def _slot_views(covariance: Covariance, demand: Floats, points: Ints, noise: Flo
         n_known = int(np.searchsorted(points, index.stop(slot)))
         if n_known not in posteriors:
             posteriors[n_known] = Conditioned(covariance, whitened_cross[:n_known])
+            if len(demand) == 1 and is_well_known(posteriors[n_known]):
+                posteriors[n_known] = StoredPosterior(covariance, whitened_cross)
         posterior = posteriors[n_known]
         targets = index.in_slot(slot)
         removed = float(weights @ (prior_variances[targets] - posterior.diagonal()[targets]))

@@ -17,6 +17,7 @@ from csdsl.core.solvers.greedy.rules import (
     net_of_cost,
     shifted_ratio,
 )
+from csdsl.core.solvers.greedy.shortlists import extend_in_rounds
 from csdsl.core.solvers.rotation import RotatingState, Rotation
 from csdsl.runtime import thresholds
 
@@ -27,6 +28,7 @@ _JAMMED_SHARE = 0.9  # of the candidates
 _CROWDING_POWERS = (0.5, 1.5, 8)
 _ONE_FLEET_SHARE = 0.8  # of a plan's probes
 _FLEET_TRIALS = 4  # Passes within fleets may take so many times the work of the trials of bundles.
+_LONG_PLAN = 100  # probes
 _MAX_SPACED_RESERVE = 30  # probes
 _TOLERANCE = 1e-9  # a value that is short of a mark by this share has reached it
 
@@ -191,10 +193,32 @@ class Search:
             for spacing in feasible_set.spacings
         )
 
+    @property
+    def _takes_shortlists(self) -> bool:
+        """Whether the plan is a long one among very many candidates, and only the search's stand-in steers it."""
+        feasible_set = self.problem.feasible_set
+        is_large = (
+            feasible_set.size > thresholds.SHORTLISTED_CANDIDATES and feasible_set.max_size > _LONG_PLAN
+        )
+        is_plain = (
+            not feasible_set.has_minimums and not feasible_set.spacings and not self.problem.goal.priced
+        )
+        return (
+            is_large
+            and is_plain
+            and self.problem.objective.is_steered
+            and not self.problem.objective.is_rugged
+        )
+
     def _run_pass(self, rule: ScoringRule, chooser: Chooser | None = None) -> Incumbent:
         feasible_set = self.problem.feasible_set
         required = feasible_set.required
         self._last_pass = None  # A state is large, so the old one goes before the new one is made.
+        if chooser is None and self._takes_shortlists:
+            state = self.new_state(required)
+            plan = extend_in_rounds(self.greedy, state, required, rule)
+            self._last_pass = (plan, state)
+            return self.problem.incumbent(plan, state.value)
         queue = self.greedy.start(self.new_state(required))
         # Keeping room for many spaced probes is a packing problem at every step, so they are sought afterwards.
         completes_last = bool(feasible_set.spacings) and len(self._reserve) > _MAX_SPACED_RESERVE

@@ -21,6 +21,7 @@ from csdsl.runtime.progress import advance
 # The fewest and the most steps allowed for each probe of the plan. Sampled gains repay fewer.
 _STEPS_PER_PROBE_EXACT = (2, 10)
 _STEPS_PER_PROBE_SAMPLED = (1, 1.5)
+_PASSES_PER_STEP = 10  # over the candidates, for their prices and their constraints
 # Several probes are tried in one's place if the first gains at least this share as much for its price.
 _PROMISING_SHARE = 0.7
 _TWIN_TOLERANCE = 1e-6  # at one price, a candidate whose gain is this near to a probe's loss is its twin
@@ -63,6 +64,11 @@ class _LocalSearch:
         affordable = np.clip(
             thresholds.POLISH_MEDIUM_ENTRIES / step_entries, fewest * len(plan), most * len(plan)
         )
+        most_by_gains = search.affordable_steps(thresholds.POLISH_LARGE_ENTRIES, len(plan))
+        most_by_candidates = thresholds.POLISH_LARGE_ENTRIES / (
+            _PASSES_PER_STEP * self._feasible_set.size + 1
+        )
+        affordable = min(affordable, most_by_gains, most_by_candidates)
         self._cheap_steps = thresholds.POLISH_SMALL_ENTRIES / step_entries
         self._max_steps = int(max(self._cheap_steps, affordable))
         self._earlier_greedy_steps = self._greedy.steps

@@ -181,6 +181,7 @@ class Objective(ABC):
     additive: bool = True  # it is a plain mean over scenarios, so Hoeffding's inequality covers it whole
     rounding_tolerance: float = 1e-10  # the share of a value that may be rounding error
     is_steered: bool = False  # the search's values are those of a stand-in, and may be well off its own
+    draws_scenarios: bool = True  # if not, a step costs the same however many scenarios a search asks for
     is_rugged: bool = False  # its value is set by one weakest spot, so single swaps soon stall
     has_worst: bool = False  # it, or a part of it, is the least of several objectives
 

@@ -17,6 +17,11 @@ def chunks(count: int, width: int, entries: int = CHUNK_ENTRIES) -> list[slice]:
     return [slice(start, min(count, start + rows_per_chunk)) for start in range(0, count, rows_per_chunk)]
 
 
+def narrowed(indices: Ints) -> Ints:
+    """Return indices in 32 bits if they fit. A sparse matrix keeps the type that it is given."""
+    return indices.astype(np.int32, copy=False) if indices.max(initial=0) < 2**31 else indices
+
+
 def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """List the stored entries in some rows of a CSR matrix, with less overhead than slicing it.
 
@@ -35,4 +40,4 @@ def renumbered(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
         return np.unique(keys, return_inverse=True)
     is_present = np.zeros(n_keys, bool)
     is_present[keys] = True
-    return np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[keys]
+    return np.flatnonzero(is_present), (np.cumsum(is_present, dtype=keys.dtype) - 1)[keys]

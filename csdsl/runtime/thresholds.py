@@ -37,6 +37,8 @@ VERIFIED_MATRIX_SITES = 3_000
 # Beyond this many readings from before the first slot, those that are only slightly correlated with it are
 # left out too. Benchmark: many earlier readings.
 MANY_EARLIER_READINGS = 3_000
+# Estimates come from a Kalman smoother if that takes so many times less work. Benchmark: smoother.
+SMOOTHER_SAVING = 1
 # A connected network of up to this many nodes is embedded from the distances between all of them. Beyond, only
 # those to some landmarks count. Benchmark: landmarks.
 FULLY_EMBEDDED_NODES = 1_000

@@ -120,6 +120,8 @@ def _pool_part(cache: BuildCache, terms: PoolTerms) -> _PoolPart:
 def _widen(constraint: LinearConstraint, start: int, n_candidates: int) -> LinearConstraint:
     """Turn a constraint over one pool's candidates, which begin at `start`, into one over all."""
     members = constraint.members
+    if members.shape[1] == n_candidates:
+        return constraint
     shape = (members.shape[0], n_candidates)
     return replace(
         constraint, members=csr_array((members.data, members.indices + start, members.indptr), shape)

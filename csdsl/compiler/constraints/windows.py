@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.mobility.intervals import expand_ranges
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.runtime.arrays import Floats, Ints, narrowed
 
 # In seconds. A probe that is this close to a window's end is at its end, and so outside it.
 _TIME_TOLERANCE = 1e-4
@@ -66,8 +65,13 @@ def window_rows(
     is_implied = np.zeros(len(room), dtype=bool)
     is_implied[1:] = (stop[1:] == stop[:-1]) & (room[1:] >= room[:-1])
     needed = (stop - first > room) & ~is_implied
-    rows, ranks = expand_ranges(first[needed], stop[needed])
-    members = csr_array((np.ones(len(rows)), (rows, limited[order][ranks])), (needed.sum(), len(owners)))
+    sizes = (stop - first)[needed]
+    starts = narrowed(np.append(0, np.cumsum(sizes)))
+    ranks = np.repeat(narrowed(first[needed]) - starts[:-1], sizes)
+    ranks += np.arange(len(ranks), dtype=ranks.dtype)
+    columns = narrowed(limited[order])[ranks]
+    members = csr_array((np.ones(len(columns)), columns, starts), (len(sizes), len(owners)))
+    members.sort_indices()
     return WindowRows(members, room[needed])
 
 

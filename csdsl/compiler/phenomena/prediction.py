@@ -86,10 +86,12 @@ def posterior_moments(workspace: Workspace, field: Field, readings: Readings) ->
     size = evidence.prior.size
     at_points = MeanAndScale(np.resize(by_slot.mean, size), np.resize(by_slot.scale, size))
 
-    process.require_room_for(len(np.unique(evidence.points)))
+    is_smoothed = process.suits_smoother(evidence)
+    if not is_smoothed:
+        process.require_room_for(len(np.unique(evidence.points)))
     noise = process.reading_noise(readings.sites, readings.noise)
     observed = PointReadings(evidence.points, values, noise, at_readings)
-    found = predict_points(covariance, observed, evidence.slot_points, at_points, process.span)
+    found = predict_points(covariance, observed, evidence.slot_points, at_points, process.span, is_smoothed)
     return Moments(found.estimate, np.square(found.sd) + process.learned.nugget)
 
 

@@ -11,8 +11,9 @@ from csdsl.compiler.phenomena.history import require_windows
 from csdsl.compiler.phenomena.kernel_expressions import kernel_calls
 from csdsl.compiler.phenomena.prior import LearnedPrior
 from csdsl.compiler.phenomena.readings import Expectation, Readings
+from csdsl.core.gp.smoother import smoothing_entries, smoothing_work
 from csdsl.core.gp.training import LaggedCovariance
-from csdsl.core.linalg.algebra import require_room
+from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
 from csdsl.core.linalg.covariance import Covariance, Kronecker
 from csdsl.core.linalg.points import PointIndex
 from csdsl.data.clock import Clock
@@ -130,6 +131,17 @@ class Process:
         """Refuse to condition on so many distinct readings, if their covariance is too large."""
         hint = "Give only the most recent."
         require_room(_CONDITIONING_MATRICES * count**2, f"{count:,} readings", hint, self.span)
+
+    def suits_smoother(self, evidence: Evidence) -> bool:
+        """Tell whether a Kalman smoother applies, fits in memory, and beats one factorization of all readings."""
+        if self.lag_one_correlation is None:
+            return False
+        points = np.unique(evidence.points)
+        n_read_sites = len(np.unique(PointIndex(self.n_sites).site(points)))
+        shape = (evidence.joint.size // self.n_sites, self.n_sites, n_read_sites)
+        factorization_work = float(len(points)) ** 2 * (evidence.prior.size + len(points) / 3) / 2
+        is_quicker = thresholds.SMOOTHER_SAVING * smoothing_work(*shape) < factorization_work
+        return is_quicker and smoothing_entries(*shape, len(points)) <= MAX_DENSE_POINTS**2
 
     def _snapshot_evidence(self, spatial: Covariance, readings: Readings) -> Evidence:
         """Without slots, the readings are one snapshot, which lasts for one step of a dated history."""

@@ -122,11 +122,14 @@ def _pool_outcomes(
     def by_key(landings: LandingDistribution) -> csr_array:
         chance = landings.chance if candidates.copies == 1 else landings.chance[candidates.rows]
         row_lengths = np.diff(chance.indptr)
-        keys = chance.indices.astype(np.int64) * len(variances) + np.repeat(
-            variance_of_sensor[sensors], row_lengths
-        )
-        chances = chance.data * np.repeat(responses, row_lengths)
-        matrix = csr_array((chances, keys, chance.indptr.astype(np.int64)), (len(candidates), n_keys))
+        keys = chance.indices.copy()
+        if len(variances) > 1:
+            keys = keys.astype(np.int64) * len(variances) + np.repeat(
+                variance_of_sensor[sensors], row_lengths
+            )
+        chances = np.repeat(responses.astype(float), row_lengths)
+        chances *= chance.data
+        matrix = csr_array((chances, keys, chance.indptr.copy()), (len(candidates), n_keys))
         matrix.eliminate_zeros()
         matrix.sort_indices()
         return matrix

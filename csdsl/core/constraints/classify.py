@@ -23,6 +23,8 @@ from scipy.sparse import csr_array, vstack
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
 from csdsl.runtime.arrays import Floats, Ints
 
+_FIRST_ROWS = 100
+
 
 @dataclass(frozen=True)
 class ConstraintClass:
@@ -71,7 +73,7 @@ class ConstraintClass:
 class _CapFamily(NamedTuple):
     """Caps that are judged together, and how many probes they may displace for a newcomer."""
 
-    rows: csr_array
+    caps: list[csr_array]
     displaced: int
 
 
@@ -107,7 +109,9 @@ def _binding_caps(feasible_set: LinearFeasibleSet, order: Ints) -> tuple[list[cs
             continue
         is_binding = (constraint.upper > 0) & (constraint.upper < constraint.members @ feasible_set.usable)
         if is_binding.any():
-            caps.append(constraint.members[is_binding][:, order])
+            rows = constraint.members if is_binding.all() else constraint.members[is_binding]
+            is_in_order = np.array_equal(order, np.arange(feasible_set.size))
+            caps.append(rows if is_in_order else rows[:, order])
             limits += constraint.upper[is_binding].tolist()
     return caps, limits
 
@@ -127,19 +131,22 @@ def _bound_p(caps: list[csr_array]) -> int:
     """Return a p for which the caps form a p-system, by the better of two ways to split them into families."""
     if not caps:
         return 0
-    if _is_laminar(vstack(caps, format="csr")):
+    if _is_laminar(*caps):
         return 1
     p = _most_displaced(_laminar_families(caps))
     if intervals := [rows for rows in caps if _are_intervals(rows)]:
         families = _laminar_families([rows for rows in caps if not _are_intervals(rows)])
-        families.append(_CapFamily(vstack(intervals, format="csr"), displaced=2))
+        families.append(_CapFamily(intervals, displaced=2))
         p = min(p, _most_displaced(families))
     return p
 
 
 def _most_displaced(families: list[_CapFamily]) -> int:
     """Return the largest sum, over the families that hold a candidate, of what each may displace."""
-    displaced = [np.where(family.rows.sum(axis=0) > 0, family.displaced, 0) for family in families]
+    displaced = [
+        np.where(sum(rows.sum(axis=0) for rows in family.caps) > 0, family.displaced, 0)
+        for family in families
+    ]
     return int(np.sum(displaced, axis=0).max())
 
 
@@ -148,12 +155,11 @@ def _laminar_families(caps: list[csr_array]) -> list[_CapFamily]:
     families: list[_CapFamily] = []
     for rows in caps:
         for index, family in enumerate(families):
-            joined = vstack([family.rows, rows], format="csr")
-            if _is_laminar(joined):
-                families[index] = _CapFamily(joined, displaced=1)
+            if _is_laminar(*family.caps, rows):
+                families[index] = _CapFamily([*family.caps, rows], displaced=1)
                 break
         else:
-            families.append(_CapFamily(rows, _displaced_by(rows)))
+            families.append(_CapFamily([rows], _displaced_by(rows)))
     return families
 
 
@@ -169,11 +175,21 @@ def _row_sizes(rows: csr_array) -> Ints:
     return np.diff(rows.indptr)
 
 
-def _is_laminar(rows: csr_array) -> bool:
+def _is_laminar(*caps: csr_array) -> bool:
     """Return whether, of any two rows that overlap, the smaller lies within the other."""
-    overlaps = (rows @ rows.T).tocoo()
-    sizes = _row_sizes(rows)
-    return bool((overlaps.data == np.minimum(sizes[overlaps.row], sizes[overlaps.col])).all())
+    # Sliding windows fail within their first rows, which spares joining millions of them.
+    first_rows = vstack([rows[:_FIRST_ROWS] for rows in caps], format="csr")
+    return _is_nested(first_rows) and _is_nested(vstack(caps, format="csr"))
+
+
+def _is_nested(rows: csr_array) -> bool:
+    """With the rows in falling size, they are laminar just when each has the same row before it in all its columns."""
+    by_column = rows[np.argsort(-_row_sizes(rows), kind="stable")].tocsc()
+    earlier_rows = np.roll(by_column.indices, 1)
+    earlier_rows[by_column.indptr[:-1][np.diff(by_column.indptr) > 0]] = -1
+    parents = np.empty(rows.shape[0], earlier_rows.dtype)
+    parents[by_column.indices] = earlier_rows
+    return bool((parents[by_column.indices] == earlier_rows).all())
 
 
 def _are_intervals(rows: csr_array) -> bool:
@@ -191,6 +207,8 @@ def _has_uniform_groups(caps: list[csr_array], pay_groups: Ints, prices: Floats)
     """
     groups = pay_groups.copy()
     for rows in caps:
+        if rows.sum(axis=0).max() > 1:
+            return False
         # These have an item for each entry of `rows`.
         entry_groups = groups[rows.indices]
         group_sizes = np.bincount(groups + 1)[entry_groups + 1]
@@ -199,8 +217,7 @@ def _has_uniform_groups(caps: list[csr_array], pay_groups: Ints, prices: Floats)
 
         mixes_groups = (entry_groups != groups[first_in_row]).any()
         splits_a_group = ((entry_groups >= 0) & (group_sizes != row_sizes)).any()
-        rows_overlap = rows.sum(axis=0).max() > 1
-        if mixes_groups or splits_a_group or rows_overlap:
+        if mixes_groups or splits_a_group:
             return False
         new_groups = groups.max() + 1 + first_in_row
         groups[rows.indices] = np.where(entry_groups < 0, new_groups, entry_groups)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from csdsl.diagnostics import Span
-from csdsl.runtime.arrays import Bools, Floats, Ints, row_entries
+from csdsl.runtime.arrays import Bools, Floats, Ints, narrowed, row_entries
 
 ConstraintKind = Literal["count", "window", "require", "budget"]
 
@@ -27,7 +27,7 @@ def membership(groups: Ints, rows: int | None = None) -> csr_array:
     if rows is None:
         rows = int(groups.max(initial=-1)) + 1
     items = np.flatnonzero(groups >= 0)
-    return csr_array((np.ones(len(items)), (groups[items], items)), (rows, len(groups)))
+    return csr_array((np.ones(len(items)), (narrowed(groups[items]), narrowed(items))), (rows, len(groups)))
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,8 @@ class LinearRelaxation:
 
     def maximize(self, weights: Floats) -> tuple[float, Floats]:
         """Return an upper bound on weights @ x, and an x that comes near it."""
+        if not weights.any():
+            return 0.0, np.zeros(self.size)
         if self._is_knapsack:
             return self._fractional_knapsack(weights)
         size = self.feasible_set.size

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csdsl.core.gp.smoother import smoothed
 from csdsl.core.gp.snapshots import MeanAndScale
 from csdsl.core.gp.transforms import NORMAL_95, Transform
 from csdsl.core.linalg.conditioning import Conditioning, Moments, merge_readings
@@ -34,16 +35,25 @@ def predict_points(
     targets: Ints,
     prior: MeanAndScale,
     span: Span | None = None,
+    is_smoothed: bool = False,
 ) -> Prediction:
     """Return the simple kriging estimate at the `targets`, whose mean and scale are `prior`.
 
     The phenomenon is m + s f, where the departure f has mean 0 and this `covariance`. So a reading y with
     the noise variance N is a reading (y - m) / s of f with the variance N / s². The estimate is
     m + s E[f | readings], and its standard deviation is s sd[f | readings]. An error is placed at `span`.
+    `is_smoothed` asks for a Kalman smoother, which needs a covariance that is Markov in time.
     """
     noise = readings.noise / readings.prior.scale**2
     merged = merge_readings(readings.points, noise, readings.prior.departures(readings.values))
-    posterior = Conditioning(covariance, merged.points, merged.noise, span).moments(targets, merged.values)
+    temporal = covariance.temporal_factor()
+    if is_smoothed and temporal is not None:
+        everywhere = smoothed(covariance.spatial_factor(), temporal.diagonal(1), merged)
+        posterior = Moments(everywhere.mean[targets], everywhere.variance[targets])
+    else:
+        posterior = Conditioning(covariance, merged.points, merged.noise, span).moments(
+            targets, merged.values
+        )
     return Prediction(prior.mean + prior.scale * posterior.mean, prior.scale * np.sqrt(posterior.variance))
 
 

@@ -153,10 +153,10 @@ def whitening_of(matrices: Floats) -> Floats:
         factors = np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
         raise _not_covariance(None) from None
-    return _invert_lower(factors)
+    return invert_lower(factors)
 
 
-def _invert_lower(factors: Floats) -> Floats:
+def invert_lower(factors: Floats) -> Floats:
     """Invert a batch of lower triangular matrices.
 
     NumPy has no triangular solve, and SciPy takes the matrices one by one. By halves, all the work is in
@@ -169,8 +169,8 @@ def _invert_lower(factors: Floats) -> Floats:
     if size == 1:
         return 1 / factors
     half = size // 2
-    first = _invert_lower(factors[:, :half, :half])
-    second = _invert_lower(factors[:, half:, half:])
+    first = invert_lower(factors[:, :half, :half])
+    second = invert_lower(factors[:, half:, half:])
     inverse = np.zeros_like(factors)
     inverse[:, :half, :half] = first
     inverse[:, half:, half:] = second

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.core.linalg.points import PointIndex
-from csdsl.runtime.arrays import Ints
+from csdsl.runtime.arrays import Ints, narrowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +30,11 @@ class LandingDistribution:
     def of_single_readings(cls, chances: csr_array, n_slots: int) -> LandingDistribution:
         """Return the landings of probes that each read one site, from their chances (sensors * slots, sites)."""
         n_rows, n_sites = chances.shape
-        slot_of_entry = np.repeat(np.arange(n_rows) % n_slots, np.diff(chances.indptr))
-        points = PointIndex(n_sites).point(slot_of_entry, chances.indices)
+        first_points = narrowed(PointIndex(n_sites).point(np.arange(n_rows) % n_slots, 0))
+        points = np.repeat(first_points, np.diff(chances.indptr))
+        points += chances.indices
         n_points = n_slots * n_sites
         return cls(
-            csr_array((chances.data, points, chances.indptr), (n_rows, n_points)),
+            csr_array((chances.data, points, narrowed(chances.indptr)), (n_rows, n_points)),
             np.arange(n_points)[:, None],
         )

@@ -12,12 +12,15 @@ Every row has its own O, and EM needs only the sum of the rows' covariances. So 
 Source: Dempster, Laird and Rubin (1977), Maximum Likelihood from Incomplete Data via the EM Algorithm.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from csdsl.core.linalg.conditioning import invert_lower
 from csdsl.runtime.arrays import Bools, Floats, Ints, chunks
+from csdsl.runtime.threads import thread_map
 
 # EM stops after so many rounds, or when no covariance of standardized values changes by this much.
 _MAX_ROUNDS = 40
@@ -27,7 +30,9 @@ _MAX_RIDGE = 0.2
 # A standard deviation below this share of the mean is rounding: the site never changes.
 _ROUNDING = 1e-12
 # The entries of the blocks that are inverted at a time.
-_CHUNK_ENTRIES = 1 << 22
+_CHUNK_ENTRIES = 1 << 19
+# Sums over the blocks are rounded, so the number of their parts must not depend on the machine.
+_PARTIAL_SUMS = 2
 
 
 @dataclass(frozen=True)
@@ -156,11 +161,13 @@ def _expectation_step(matrix: Floats, rows: Floats, is_gap: Bools) -> _Expectati
         covariance_sum = len(rows) * matrix - matrix @ blocks.inverse_sum @ matrix
         quadratic = float(np.vdot(blocks.solutions, rows))
         return _Expectations(blocks.solutions @ matrix, covariance_sum, blocks.log_determinant + quadratic)
-    precision = np.linalg.inv(matrix)
+    factor = np.linalg.cholesky(matrix)
+    whitening = invert_lower(factor[None])[0]
+    precision = whitening.T @ whitening
     weighted = rows @ precision
     blocks = _solve_blocks(precision, is_gap, weighted)
     filled = rows - blocks.solutions
-    log_determinant = blocks.log_determinant + len(rows) * np.linalg.slogdet(matrix).logabsdet
+    log_determinant = blocks.log_determinant + 2 * len(rows) * np.log(factor.diagonal()).sum()
     return _Expectations(filled, blocks.inverse_sum, log_determinant + float(np.vdot(filled, weighted)))
 
 
@@ -174,27 +181,39 @@ def _solve_blocks(matrix: Floats, mask: Bools, vectors: Floats) -> _BlockSolutio
     """Invert, for each row of `mask`, the block B of `matrix` that it picks. Equal sizes form a batch."""
     size = len(matrix)
     block_sizes = mask.sum(axis=1)
-    solutions = np.zeros(vectors.shape)
-    inverse_sum = np.zeros(size * size)
-    log_determinant = 0.0
+    batches = []
     for block_size in np.unique(block_sizes[block_sizes > 0]):
-        batch = np.flatnonzero(block_sizes == block_size)
-        for chunk in chunks(len(batch), block_size**2, _CHUNK_ENTRIES):
-            rows = batch[chunk, None]
-            columns = np.nonzero(mask[batch[chunk]])[1].reshape(-1, block_size)
+        same_size = np.flatnonzero(block_sizes == block_size)
+        batches += [same_size[chunk] for chunk in chunks(len(same_size), block_size**2, _CHUNK_ENTRIES)]
+    solutions = np.zeros(vectors.shape)
+
+    def solve_batches(part: int) -> tuple[Floats, float]:
+        inverse_sum = np.zeros(size * size)
+        log_determinant = 0.0
+        for batch in batches[part::_PARTIAL_SUMS]:
+            rows = batch[:, None]
+            columns = np.nonzero(mask[batch])[1].reshape(len(batch), -1)
             # Stations that open and close leave the same gaps in runs of rows, which share one inverse.
             starts_run = np.r_[True, (columns[1:] != columns[:-1]).any(axis=1)]
             run_of = np.cumsum(starts_run) - 1
             run_lengths = np.bincount(run_of)
             cells = columns[starts_run, :, None] * size + columns[starts_run, None, :]
-            blocks = matrix.take(cells)
-            inverses = np.linalg.inv(blocks)
-            solutions[rows, columns] = (inverses[run_of] @ vectors[rows, columns][..., None])[..., 0]
-            np.add.at(inverse_sum, cells.ravel(), (inverses * run_lengths[:, None, None]).ravel())
-            log_determinant += run_lengths @ np.linalg.slogdet(blocks).logabsdet
-    return _BlockSolutions(solutions, inverse_sum.reshape(size, size), log_determinant)
+            whitening = invert_lower(np.linalg.cholesky(matrix.take(cells)))
+            inverses = whitening.mT @ whitening
+            by_row = inverses if starts_run.all() else inverses[run_of]
+            solutions[rows, columns] = (by_row @ vectors[rows, columns][..., None])[..., 0]
+            inverses *= run_lengths[:, None, None]
+            np.add.at(inverse_sum, cells.ravel(), inverses.ravel())
+            log_determinant -= 2 * run_lengths @ np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return inverse_sum, log_determinant
+
+    inverse_sums, log_determinants = zip(*thread_map(solve_batches, range(_PARTIAL_SUMS)), strict=True)
+    return _BlockSolutions(solutions, np.sum(inverse_sums, axis=0).reshape(size, size), sum(log_determinants))
 
 
 def _nearest_semidefinite(matrix: Floats) -> Floats:
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(matrix)  # This tells in a tenth of the time that nothing need change.
+        return matrix
     eigenvalues, eigenvectors = np.linalg.eigh(matrix)
     return (eigenvectors * np.maximum(eigenvalues, 0)) @ eigenvectors.T

@@ -32,11 +32,14 @@ from csdsl.core.problem import Effort, LinearBound, Sampling
 from csdsl.runtime.arrays import Floats, Ints, chunks
 
 _ROUNDING_BITS = 1e-9  # what a bound allows for rounding
-_READINGS_PER_PASS = 4  # in mutual information, so many readings cost one more pass over the columns
+_BORDER_ENTRIES = 1 << 20
+_READINGS_PER_PASS = 0.6  # in mutual information, so many readings cost one more pass over the columns
 
 
 def _half_log_det(matrices: Floats) -> Floats:
     """Return log2 |det| / 2 of each matrix."""
+    if matrices.shape[-1] == 1:  # NumPy would factorize each.
+        return np.log2(np.abs(matrices[..., 0, 0])) / 2
     return np.linalg.slogdet(matrices).logabsdet / np.log(4)
 
 
@@ -180,6 +183,7 @@ class _MutualInformationState:
         self.field = field
         self._probes = probes  # by key: the outcome in each scenario
         self._n_scenarios = n_scenarios
+        self._read = self._read_precisions()
 
     def _read_precisions(self) -> _ReadPrecisions:
         landed = np.array(list(self._probes.values()), int).reshape(-1, self._n_scenarios).T
@@ -187,15 +191,15 @@ class _MutualInformationState:
 
     @property
     def values(self) -> Floats:
-        return self.field.values - self._read_precisions().bits()
+        return self.field.values - self._read.bits()
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
-        read = self._read_precisions()
-        before_inverse = np.linalg.inv(read.before)[:, None]
-        after_inverse = np.linalg.inv(read.after)[:, None]
+        read = self._read
+        before_inverse = np.linalg.inv(read.before)
+        after_inverse = np.linalg.inv(read.after)
         border_entries = (read.points.size + self._n_scenarios) * self._utility.outcomes.readings.shape[1]
         rises = np.empty((self._n_scenarios, len(outcomes)))
-        for chunk in chunks(len(outcomes), border_entries):
+        for chunk in chunks(len(outcomes), border_entries, _BORDER_ENTRIES):
             rises[:, chunk] = self._rises(outcomes[chunk], read.points, before_inverse, after_inverse)
         return self.field.gains(outcomes, averaged) - mean_over_scenarios(rises, averaged)
 
@@ -205,19 +209,22 @@ class _MutualInformationState:
         Bordering a matrix M with the columns B and the corner E multiplies det M by det(E - B' M^-1 B). A new
         point borders P_AA and P_AA + T with its entries of P. Another reading of point j, with noise n, adds
         1 / n to T_jj. That is the border e_j with the corner -n, up to a factor of -n in the determinant.
-        Borders are (scenarios, outcomes, k, width), and corners (scenarios, outcomes, width, width).
+        Borders are (scenarios, k, outcomes, width), and corners (scenarios, outcomes, width, width).
         """
         precision = self._utility.precision_matrix
         readings = self._utility.outcomes.readings[outcomes]
         noise = self._utility.outcomes.noise[outcomes][:, None]
         padded = np.maximum(readings, 0)
         identity = np.eye(readings.shape[1])
-        is_read = (points >= 0)[:, None, :, None]
-        unit_borders = (points[:, None, :, None] == readings[:, None, :]) & is_read
-        is_repeat = unit_borders.any(axis=2)
+        unit_borders = np.where(points >= 0, points, -2)[:, :, None, None] == readings
+        is_repeat = unit_borders.any(axis=1)
         is_new = (readings >= 0) & ~is_repeat
 
-        border = precision.block(np.maximum(points, 0)[:, None], padded) * (is_read & is_new[:, :, None])
+        # Scenarios read many of the same points, whose entries are gathered once.
+        distinct, positions = np.unique(points, return_inverse=True)
+        entries = precision.block(np.maximum(distinct, 0), padded.ravel()) * (distinct >= 0)[:, None]
+        border = entries[positions].reshape(unit_borders.shape)
+        border *= is_new[:, None]
         corner = precision.block(padded, padded) * (is_new[..., None] & is_new[..., None, :])
         before = _schur_complement(corner + identity * ~is_new[..., None], border, before_inverse)
         added = np.where(is_new, 1 / noise, np.where(is_repeat, -noise, 1))
@@ -227,6 +234,7 @@ class _MutualInformationState:
     def add(self, key: int, landed: Ints) -> None:
         self.field.add(key, landed)
         self._probes = self._probes | {key: landed}
+        self._read = self._read_precisions()
 
     def without(self, key: int) -> _MutualInformationState:
         rest = {other: landed for other, landed in self._probes.items() if other != key}
@@ -234,4 +242,6 @@ class _MutualInformationState:
 
 
 def _schur_complement(corner: Floats, border: Floats, inverse: Floats) -> Floats:
-    return corner - border.swapaxes(-1, -2) @ inverse @ border
+    n_scenarios, n_read, n_outcomes, width = border.shape
+    solved = inverse @ border.reshape(n_scenarios, n_read, n_outcomes * width)
+    return corner - np.einsum("skoi,skoj->soij", border, solved.reshape(border.shape))

@@ -124,6 +124,7 @@ class SearchedByOverlaps(ExpectedUtility):
     """An expected utility whose search goes by its `overlaps`. Its reported value is still the utility's own."""
 
     is_steered = True
+    draws_scenarios = False
 
     def __init__(self, utility: VarianceReduction, overlaps: Overlaps) -> None:
         super().__init__(utility)

@@ -44,6 +44,7 @@ _ATTAINABLE_WORK = 0.3
 _LONG_CLIMB_WORK = 100
 _EIGENVALUE_WORK = 0.06
 _NORM_WORK = 10
+_TANGENT_WORK = 100  # for each view and outcome, in a step of a climb
 _SOME_WORK = 0.25  # the share of the work that goes to a partial factor
 _SMALL_REMAINDER = 0.03  # If that leaves no more than this share of its bound, nothing else is tried.
 
@@ -92,7 +93,8 @@ def variance_bounds(
         is_rough = not effort.is_thorough and (not are_exact or cubes <= _MAX_RELAXATION_POINTS**3)
     yield replace(_summed_tangent(spectra, fullest), is_rough=is_rough)
     if len(spectra) > 1:
-        yield _climb(spectra, counts, _SPECTRAL_CLIMB)
+        affordable_steps = int(effort.work / (_TANGENT_WORK * len(views) * len(outcomes)))
+        yield _climb(spectra, counts, min(max(affordable_steps, _STEPS_PER_SCORE), _SPECTRAL_CLIMB))
 
 
 def _large_spectra(

@@ -10,7 +10,7 @@ from csdsl.core.linalg.conditioning import floor_noise
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.views import SlotView
 from csdsl.core.objectives.outcomes import Outcomes
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.runtime.arrays import Floats, Ints, renumbered
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ViewReadings:
         if markov_correlation is not None:
             signal_shares *= markov_correlation ** (2 * (view.slot - index.slot(read)))
         sites = np.flatnonzero(view.demand)
-        points, positions = np.unique(read, return_inverse=True)
+        points, positions = renumbered(read, index.stop(view.slot))
         return cls(
             view=view,
             targets=index.point(view.slot, sites),

@@ -47,7 +47,7 @@ class SearchPasses:
 def step_entries(objective: Objective, sampling: Sampling) -> float:
     """Return the array entries of a usual step. About every other one adds a candidate that is new to the search."""
     return (
-        objective.step_cost * sampling.count
+        objective.step_cost * (sampling.count if objective.draws_scenarios else 1)
         + objective.first_use_cost / 2
         + STEP_OVERHEAD * objective.n_parts
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from time import monotonic
 from typing import TYPE_CHECKING
 
 import click
@@ -52,33 +52,52 @@ def print_errors(failure: CsdslError, as_json: bool) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    """Show the progress of the work within, on a terminal, once that work has taken a while."""
-    started = monotonic()
-    bar: Progress | None = None
+    """Show the progress of the work within, on a terminal, once that work has taken a while.
 
-    def show_progress(stage: str, done: int, total: int | None) -> None:
-        nonlocal bar
-        if bar is None and monotonic() - started > _BAR_DELAY_SECONDS:
-            bar = _start_bar()
-        if bar is not None:
-            # Work of unknown length is shown as one step short of done.
-            bar.update(bar.task_ids[0], description=stage, completed=done, total=total or done + 1)
-
-    token = watcher.set(show_progress if sys.stderr.isatty() else None)
+    The bar keeps time on a thread of its own, so it moves even during a long step that reports nothing.
+    """
+    if not sys.stderr.isatty():
+        yield
+        return
+    bar = _LateBar()
+    timer = threading.Timer(_BAR_DELAY_SECONDS, bar.start)
+    timer.daemon = True
+    token = watcher.set(bar.show)
+    timer.start()
     try:
         yield
     finally:
         watcher.reset(token)
-        if bar is not None:
-            bar.stop()
+        timer.cancel()
+        timer.join()
+        bar.stop()
 
 
-def _start_bar() -> Progress:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
+class _LateBar:
+    """A progress bar that notes the latest step, and costs no import until it is started."""
 
-    columns = SpinnerColumn(), "{task.description}", BarColumn(), MofNCompleteColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    bar.add_task("")
-    bar.start()
-    return bar
+    def __init__(self) -> None:
+        self._bar: Progress | None = None
+        self._latest: tuple[str, int, int | None] = ("working", 0, None)
+
+    def show(self, stage: str, done: int, total: int | None) -> None:
+        self._latest = (stage, done, total)
+        if self._bar is not None:
+            # A bar that is full would stop its spinner, so it is kept a step short of done.
+            total = max(total or 0, done + 1)
+            self._bar.update(self._bar.task_ids[0], description=stage, completed=done, total=total)
+
+    def start(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
+
+        columns = SpinnerColumn(), "{task.description}", BarColumn(), MofNCompleteColumn()
+        bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        bar.add_task("")
+        self._bar = bar
+        self.show(*self._latest)
+        bar.start()
+
+    def stop(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()

@@ -91,6 +91,8 @@ WELL_KNOWN_SHARE = 0.1
 
 # The matrix that selects rows is sparse if it has this many cells for each weight. Benchmark: sparse selector.
 SPARSE_SELECTOR_RATIO = 10
+# The same for the few sums that are taken one by one. Benchmark: sparse separate sums.
+SEPARATE_SPARSE_RATIO = 2.5
 # Up to this many sums of rows are taken one by one, which spares packing the table for a matrix product.
 # Benchmark: separate row sums.
 SEPARATE_ROW_SUMS = 2
@@ -107,12 +109,14 @@ SINGLE_PRECISION_ENTRIES = 1_000
 # In an approximate search, a row is left out of a sum if its weight is below this share of the largest, times the
 # ratio of the noise's standard deviation to the field's. Benchmark: pruned weights.
 PRUNED_WEIGHT_SHARE = 0.02
+# In a single scenario, that is done only past this many readings. Benchmark: pruned long plans.
+PRUNED_READINGS = 110
 # A slot ignores readings in earlier slots whose correlation with it is at most this. Benchmark: horizon.
 HORIZON_CORRELATION = 0.05
 # Above this many points, the rows for this many likely next picks share each pass over the matrix.
 # Benchmark: look-ahead.
 LOOK_AHEAD_POINTS = 4_000
-LOOK_AHEAD_PICKS = 2
+LOOK_AHEAD_PICKS = 3
 # If more than this share of the outcomes is asked for, the mean gains of all are computed and kept.
 # Benchmark: all gains.
 ALL_GAINS_SHARE = 0.25
@@ -216,6 +220,8 @@ GREEDY_ALL_RULES_MAX_ENTRIES = 3e6
 # `search = fast` takes no more scenarios than keep one step within this many array entries.
 # Benchmark: fast scenarios.
 FAST_SEARCH_MAX_ENTRIES = 1.5e6
+# It takes fewer still for a long plan whose earlier probes add more than this to a step. Benchmark: few scenarios.
+FEW_SCENARIOS_HISTORY_COST = 1e5
 
 # A problem is solved by valuing all its plans if that touches at most this many array entries.
 # Benchmark: enumeration.
@@ -244,7 +250,7 @@ POLISH_SMALL_ENTRIES = 3e6
 # Benchmark: medium polish.
 POLISH_MEDIUM_ENTRIES = 2e7
 # However long the plan, it stops at the steps that touch this many. Benchmark: large polish.
-POLISH_LARGE_ENTRIES = 1.5e8
+POLISH_LARGE_ENTRIES = 2e8
 
 # Where swaps often stall, a walk takes at most the steps that touch this many array entries. Benchmark: long walk.
 LONG_WALK_ENTRIES = 1.5e8

@@ -113,11 +113,7 @@ class Candidates:
         n_slots = 1 if pool.mounted else self.clock.slots
         self.pools.append(PoolCandidates(pool, roster, self.size, n_slots, copies))
         self.size += len(self.pools[-1])
-        if self.size > MOST_CANDIDATES:
-            message = (
-                f"sensors, slots and repeats make {self.size:,} possible probes, past {MOST_CANDIDATES:,}"
-            )
-            raise error("too-large", message, "Use fewer slots or sensors, or a lower `repeat`.", pool.span)
+        require_few_candidates(self.size, pool)
 
     def find(self, candidate: int) -> CandidateParts:
         """Return the pool, the sensor and the slot of a candidate."""
@@ -147,6 +143,13 @@ class Candidates:
             owner_and_slot = pool_candidates.owners * pool_candidates.n_slots + pool_candidates.slots
             order[pool_candidates.indices] = pool_candidates.start + np.argsort(owner_and_slot, kind="stable")
         return order
+
+
+def require_few_candidates(count: int, pool: Pool) -> None:
+    """Refuse too many possible probes, of which this pool adds the last."""
+    if count > MOST_CANDIDATES:
+        message = f"sensors, slots and repeats make {count:,} possible probes, past {MOST_CANDIDATES:,}"
+        raise error("too-large", message, "Use fewer slots or sensors, or a lower `repeat`.", pool.span)
 
 
 def slot_times(clock: Clock) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
+from csdsl.compiler.sensors.candidates import require_few_candidates
 from csdsl.compiler.sensors.fleet import is_smooth
 from csdsl.compiler.sensors.plain_shares import sites_by_day
 from csdsl.compiler.sensors.recording import Recording
@@ -18,6 +19,11 @@ from csdsl.data.pools.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
 from csdsl.language.ir import Pool
+from csdsl.runtime.memory import require_memory
+
+# The least that compiling and searching hold for each chance of a landing, and for each possible probe.
+_BYTES_PER_CHANCE = 40
+_BYTES_PER_PROBE = 250
 
 
 def landings(workspace: Workspace, pool: Pool, fleet: Callable[[], Fleet]) -> LandingDistribution:
@@ -72,10 +78,15 @@ def site_chances(workspace: Workspace, roster: Roster) -> csr_array:
 def _one_reading(workspace: Workspace, roster: Roster) -> LandingDistribution:
     """Return the landings of probes that each read one site in one slot."""
     n_slots = workspace.clock.slots
+    require_few_candidates(len(roster) * n_slots, roster.pool)
     chances = site_chances(workspace, roster)
     if chances.shape[0] == len(roster):
         # The chances are the same in every slot.
         check_size(chances.nnz * n_slots, f"the pool `{roster.pool.name}`", roster.pool.span)
+        needed = n_slots * (_BYTES_PER_CHANCE * chances.nnz + _BYTES_PER_PROBE * len(roster))
+        require_memory(
+            needed, f"the pool `{roster.pool.name}`", "Use fewer slots or sensors.", roster.pool.span
+        )
         chances = chances[np.repeat(np.arange(len(roster)), n_slots)]
     return LandingDistribution.of_single_readings(chances, n_slots)
 

@@ -105,11 +105,13 @@ class DenseRows(_RowCache[Floats]):
         sums = nonzero // max(1, n_terms)
         values = weights.take(nonzero).astype(table.dtype)
         n_cells = n_sums * len(table)
-        if n_cells > thresholds.SPARSE_SELECTOR_RATIO * len(values) + _SPARSE_SETUP_ENTRIES:
+        is_separate = n_sums <= thresholds.SEPARATE_ROW_SUMS
+        least_ratio = thresholds.SEPARATE_SPARSE_RATIO if is_separate else thresholds.SPARSE_SELECTOR_RATIO
+        if n_cells > least_ratio * len(values) + _SPARSE_SETUP_ENTRIES:
             return _sparse_selector(sums, positions, values, (n_sums, len(table))) @ table
         selector = np.bincount(sums * len(table) + positions, values, n_cells)
         selector = selector.reshape(n_sums, -1).astype(table.dtype)
-        if n_sums <= thresholds.SEPARATE_ROW_SUMS:
+        if is_separate:
             return np.stack([row @ table for row in selector])
         return selector @ table
 

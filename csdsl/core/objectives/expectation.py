@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 # The scenarios in one task of a value. It is fixed, so that no result depends on the number of workers.
 _SCENARIOS_PER_BATCH = 256
+_BATCH_WORK = 3e7  # in kernel entries; dear scenarios come in smaller tasks
 _SPARE_SCENARIOS = 1.2  # times the fewest that could meet a tolerance
 _SCENARIO_GROWTH = 1.5  # until they do
 _SCORE_ROUNDING = 1e-6  # as a share of the range: a scenario may be scored in single precision
@@ -255,10 +256,12 @@ class ExpectedUtility(ModelObjective):
 
     def _scores(self, landed: Ints, start: int, stop: int, sampling: Sampling) -> Floats:
         """Return the values of some of the scenarios `landed`, as shares of the range."""
+        affordable = _BATCH_WORK / max(self.utility.value_work(landed.shape[1], 1), 1)
+        batch_size = math.ceil(min(affordable, _SCENARIOS_PER_BATCH))
         # The fourth number sets a batch's seed apart from those with which the probes' outcomes are drawn.
         batches = [
             (landed[start:stop][chunk], (sampling.seed, sampling.stream, start + chunk.start, 1))
-            for chunk in chunks(stop - start, 1, _SCENARIOS_PER_BATCH)
+            for chunk in chunks(stop - start, 1, batch_size)
         ]
         values = np.concatenate(cluster_map(_batch_values, self.utility, batches, "evaluating"))
         return np.clip(values / (self.max_value or 1), 0, 1)

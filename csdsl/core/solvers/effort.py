@@ -22,7 +22,7 @@ def certificate_effort(
         _STEPS_PER_PROBE * n_probes * step_entries(objective, search)
         + _SETUP_STEPS * objective.first_use_cost
     )
-    valuing = n_valued * objective.value_work(n_probes, 1)
+    valuing = min(n_valued * objective.value_work(n_probes, 1), thresholds.VALUE_WORK)
     work = thresholds.LEAST_BOUND_WORK + _WORK_PER_STEP_ENTRY * searching + _WORK_PER_KERNEL_ENTRY * valuing
     if is_thorough:
         work = max(work, thresholds.THOROUGH_BOUND_WORK)

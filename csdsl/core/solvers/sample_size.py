@@ -14,6 +14,7 @@ from csdsl.runtime import thresholds
 # but never fewer than this many.
 _FAST_EPSILON = 0.1
 _MIN_FAST_SAMPLES = 16
+_MIN_LONG_PLAN_SAMPLES = 4  # or this many, where each gain is already a mean over the landings of many probes
 _MIN_VALUE_SAMPLES = 4  # however dear they are
 
 
@@ -39,10 +40,13 @@ def value_sampling(
     return Sampling(value_samples(epsilon, delta_each), seed, stream, delta=delta_each, tolerance=epsilon)
 
 
-def fast_samples(delta: float, step_cost: float) -> int:
-    """Return the number of scenarios for `search = fast`."""
+def fast_samples(delta: float, step_cost: float, history_cost: float = 0) -> int:
+    """Return the number of scenarios for `search = fast`. `history_cost` is the earlier probes' part of a step."""
     affordable = int(thresholds.FAST_SEARCH_MAX_ENTRIES / max(step_cost, 1))
-    return min(value_samples(_FAST_EPSILON, delta), max(_MIN_FAST_SAMPLES, affordable))
+    fewest = (
+        _MIN_FAST_SAMPLES if history_cost <= thresholds.FEW_SCENARIOS_HISTORY_COST else _MIN_LONG_PLAN_SAMPLES
+    )
+    return min(value_samples(_FAST_EPSILON, delta), max(fewest, affordable))
 
 
 def proven_samples(factor: float, candidates: int, max_size: int, epsilon: float, delta: float) -> int:

@@ -39,7 +39,7 @@ class ApproximatePosterior(Posterior):
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         operators = self.model.operators
-        if operators.mixed_kdk is not None and len(outcomes) <= FEW_OUTCOMES and not len(self.bundle_columns):
+        if operators.has_exact_rows and len(outcomes) <= FEW_OUTCOMES and not len(self.bundle_columns):
             rows, innovation_variance = self._posterior_rows(outcomes)
             return (np.square(rows) @ operators.demand / innovation_variance)[None]
         return super().gains(outcomes, averaged)
@@ -63,9 +63,9 @@ class ApproximatePosterior(Posterior):
     def add_reading(self, key: int, columns: Ints, landed: Ints) -> Bools:
         if not self._is_watched:
             return super().add_reading(key, columns, landed)
-        mixed_kdk = self.model.operators.mixed_kdk
-        if mixed_kdk is not None and len(mixed_kdk.diagonal) > thresholds.LOOK_AHEAD_POINTS:
-            self._look_ahead(mixed_kdk, int(landed[0]))
+        kdk = self.model.operators.tiled_kdk
+        if kdk is not None and len(landed) == 1 and len(kdk.diagonal) > thresholds.LOOK_AHEAD_POINTS:
+            self._look_ahead(kdk, int(landed[0]))
         old_covariance = self.covariance
         old_cdc = self.cdc
         old_values = self.values
@@ -81,7 +81,7 @@ class ApproximatePosterior(Posterior):
         kriging_weights, variance = self.krige(columns)
         combined = np.column_stack([np.repeat(self.columns, len(columns), axis=0), columns])
         weights = np.column_stack([-kriging_weights, np.ones(len(columns))])
-        rows = self.model.operators.prior.combine_rows(combined, weights)
+        rows = self.model.operators.prior.combine_rows(combined, self._pruned(weights))
         return rows, variance + self.model.noise[outcomes]
 
     def _look_ahead(self, kdk: DenseRows, outcome: int) -> None:

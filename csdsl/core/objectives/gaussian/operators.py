@@ -58,8 +58,9 @@ class SearchOperators:
     gain_shares: Floats | None = None
     # (points,): where points are merged, the variance of each that its column lacks.
     own_noise: Floats | None = None
-    # In mixed precision, the cache beneath `kdk`. Each of its rows costs a pass over all of K.
-    mixed_kdk: DenseRows | None = None
+    # The cache beneath `kdk`, if each of its rows costs a pass over all of K.
+    tiled_kdk: DenseRows | None = None
+    has_exact_rows: bool = False  # in mixed precision, so that the best gains can be confirmed
 
 
 def is_sparsified(covariance: Covariance) -> bool:
@@ -251,7 +252,7 @@ def _tiled_operators(covariance: Covariance, demand: Floats | None, precision: P
     row_dtype = np.float64 if is_mixed else dtype
     prior = DenseRows(covariance.rows, covariance.diagonal().astype(row_dtype))
     kdk = DenseRows(kdk_rows, kdk_diagonal.astype(row_dtype))
-    return SearchOperators(prior, kdk, demand, everywhere, everywhere, mixed_kdk=kdk if is_mixed else None)
+    return SearchOperators(prior, kdk, demand, everywhere, everywhere, tiled_kdk=kdk, has_exact_rows=is_mixed)
 
 
 def _truncated_operators(covariance: Stationary, demand: Floats | None) -> SearchOperators:

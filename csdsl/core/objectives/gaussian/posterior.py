@@ -27,6 +27,7 @@ from csdsl.runtime.arrays import Bools, Floats, Ints
 
 # A search that asks for at most this many gains is comparing its best candidates.
 FEW_OUTCOMES = 8
+_LONG_PLAN_PRUNING = 0.01  # of the usual ratio
 
 
 class TrackedEntries(NamedTuple):
@@ -262,13 +263,20 @@ class Posterior:
 
     def _combine(self, matrix: RowOperator, weights: Floats) -> Floats:
         """Return weighted sums of the rows that were read. `weights` stacks arrays (scenarios, k)."""
-        model = self.model
-        # The dense rows of a single scenario are all read at once, so there pruning would save nothing.
-        if model.pruning_ratio and (len(self.values) > 1 or model.gain_shares is not None):
-            magnitudes = np.abs(weights)
-            weights = weights * (magnitudes > model.pruning_ratio * magnitudes.max(axis=1, keepdims=True))
+        weights = self._pruned(weights)
         n_stacked = len(weights) // len(self.columns)
         return matrix.combine_rows(np.tile(self.columns, (n_stacked, 1)), weights)
+
+    def _pruned(self, weights: Floats) -> Floats:
+        """Return the weights (sums, k) with 0 for those that an approximate search may leave out."""
+        ratio = self.model.pruning_ratio
+        if len(self.values) == 1 and self.model.gain_shares is None:
+            # A few dense rows of one scenario are all read at once. Many have little variance left, and need more care.
+            ratio *= _LONG_PLAN_PRUNING if weights.shape[1] > thresholds.PRUNED_READINGS else 0
+        if not ratio:
+            return weights
+        magnitudes = np.abs(weights)
+        return weights * (magnitudes > ratio * magnitudes.max(axis=1, keepdims=True))
 
 
 def _bits(innovation_variance: Floats, noise: Floats) -> Floats:

@@ -1,10 +1,12 @@
 """The variance that readings remove at the targets of some views, exactly or from a sample of them."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from csdsl.core.linalg.conditioning import whitening_matrices
+from csdsl.core.linalg.conditioning import Conditioning, whitening_matrices
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.views import SlotView
 from csdsl.runtime.arrays import Floats, Ints, chunks
@@ -61,12 +63,12 @@ class TargetGroup:
         # Each scenario's points rise, so those that are used are consecutive.
         used = np.minimum(is_used.argmax(axis=1)[:, None] + np.arange(width), points.shape[1] - 1)
         points = np.where(np.arange(width) < counts, np.take_along_axis(points, used, 1), -1)
-        whitening = whitening_matrices(self._covariance, points, np.take_along_axis(noise, used, 1))
+        whiten = self._whitener(points, np.take_along_axis(noise, used, 1))
         padded = np.maximum(points, 0)
 
         def weighted_sum(cross: Floats, targets: Ints, weights: Floats) -> Floats:
             """Sum the squares of V = L^-1 cross, (scenarios, readings, targets)."""
-            squares = np.square(whitening @ cross)
+            squares = np.square(whiten(cross))
             if self._stop > self._index.n_sites:
                 # Readings are in order of time and L is triangular, so a row of V depends on no later one.
                 squares *= self._index.slot(points)[:, :, None] <= self._index.slot(targets)[..., None, :]
@@ -89,6 +91,13 @@ class TargetGroup:
 
         target_chunks = chunks(len(self.targets), points.size, _TARGET_CHUNK_ENTRIES)
         return np.sum(thread_map(chunk_sum, target_chunks), axis=0)
+
+    def _whitener(self, points: Ints, noise: Floats) -> Callable[[Floats], Floats]:
+        """Return the product with L^-1 in each scenario. One scenario's many readings are not worth an inverse."""
+        if len(points) > 1:
+            return partial(np.matmul, whitening_matrices(self._covariance, points, noise))
+        conditioning = Conditioning(self._covariance, points[0], noise[0])
+        return lambda cross: conditioning.whiten(cross[0])[None]
 
     def _draw_targets(
         self, generator: np.random.Generator, n_scenarios: int, count: int

@@ -69,7 +69,7 @@ class _LocalSearch:
             _PASSES_PER_STEP * self._feasible_set.size + 1
         )
         affordable = min(affordable, most_by_gains, most_by_candidates)
-        self._cheap_steps = thresholds.POLISH_SMALL_ENTRIES / step_entries
+        self._cheap_steps = min(thresholds.POLISH_SMALL_ENTRIES / step_entries, most_by_gains)
         self._max_steps = int(max(self._cheap_steps, affordable))
         self._earlier_greedy_steps = self._greedy.steps
         self._own_steps = 0

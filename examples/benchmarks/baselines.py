@@ -55,13 +55,6 @@ def _greedy(data, energy, row, times):
     return picks
 
 
-def plain_greedy(data):
-    matrix = data["matrix"]
-    return _greedy(
-        data, np.einsum("ij,ij,j->i", matrix, matrix, data["demand"]), matrix.__getitem__, matrix.dot
-    )
-
-
 def cut_kernel(data):
     """Greedy with the kernel cut at 7 lengths for each pick's product, and exact rows otherwise."""
     from scipy.spatial import KDTree

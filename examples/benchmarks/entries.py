@@ -29,19 +29,28 @@ def _numbered(count, **columns):
     return pd.DataFrame({"id": np.arange(count), **columns})
 
 
+def _table(data, name):
+    return pd.DataFrame(data[name], copy=False) if data.get("is_frame") else data[name]
+
+
 def dense(data):
     body = (
         f"phenomenon field {{ kernel = matrix(given); noise = {data['noise'] ** 0.5} }}\n{FIXED}\n{VARIANCE}"
     )
     return _solve(
-        data, body, _numbered(len(data["matrix"])), {"given": data["matrix"]}, polish=False, certify=False
+        data,
+        body,
+        _numbered(len(data["matrix"])),
+        {"given": _table(data, "matrix")},
+        polish=False,
+        certify=False,
     )
 
 
 def snapshots(data):
     keys = f"history = past; kernel = empirical(shrink: 0.05); noise = {data['noise'] ** 0.5}"
     sites, body = _numbered(data["snapshots"].shape[1]), f"phenomenon field {{ {keys} }}\n{FIXED}\n{VARIANCE}"
-    return _solve(data, body, sites, {"past": data["snapshots"]}, polish=False, certify=False)
+    return _solve(data, body, sites, {"past": _table(data, "snapshots")})
 
 
 def mapped(data):

@@ -13,7 +13,6 @@ from importlib.resources import files
 from itertools import product
 from pathlib import Path
 
-import baselines
 import numpy as np
 import pandas as pd
 from baselines import matern
@@ -26,10 +25,23 @@ from csdsl.data.geo.crs import LON_LAT
 from csdsl.runtime.threads import CORES
 
 PLAIN = {"polish": False, "certify": False}
+KERNELS = {
+    "rough": lambda scaled: np.exp(-scaled),
+    "Matern": lambda scaled: matern(scaled, 1),
+    "smooth": lambda scaled: np.exp(-(scaled**2) / 2),
+}
+# Sites, kernel, whether the sites are clustered, and whether csdsl gets a data frame.
+KINDS = (
+    (2_000, "rough", True, True),
+    (3_500, "smooth", False, False),
+    (6_000, "Matern", True, False),
+    (9_000, "rough", False, True),
+    (15_000, "Matern", False, False),
+)
 
 
 def race(title, ours, theirs, score=None, stage=None):
-    """With `stage`, the ratio is also given for those stages of csdsl's call alone."""
+    """Print and return the ratio of the times. With `stage`, also print that of those stages of csdsl's call."""
     if ours is None or theirs is None:
         return print(f"{title}: skipped", flush=True)
     mine, other = ours["seconds"], theirs["seconds"]
@@ -39,6 +51,7 @@ def race(title, ours, theirs, score=None, stage=None):
     if score:
         line += f"; value {score(ours['picks']):.6g} against {score(theirs['picks']):.6g}"
     print(f"{line}\n{details(ours)}", flush=True)
+    return other / mine
 
 
 def details(result):
@@ -78,24 +91,52 @@ def in_metres(table):
     return Coordinates(table[["lon", "lat"]].to_numpy(), LON_LAT).positions()
 
 
+def kinds_of_input(generator):
+    """Yield a title and a made-up covariance for each kind of input."""
+    for count, kernel, is_clustered, is_frame in KINDS:
+        data = square(generator, count, is_frame=is_frame)
+        if is_clustered:
+            data["places"] = generator.choice(data["places"][:15], count) + generator.normal(
+                0, 60, (count, 2)
+            )
+        matrix = KERNELS[kernel](cdist(data["places"], data["places"]) / data["length"])
+        shape = "clustered" if is_clustered else "even"
+        yield f"{count:,} {shape} sites, {kernel}, {'a data frame' if is_frame else 'an array'}", data, matrix
+
+
+def share_under(matrix, data):
+    return lambda picks: removed(matrix[picks], picks, data["noise"], data["demand"] / len(matrix))
+
+
+def summarize(title, ratios):
+    if ratios:
+        print(f"{title}: lowest {min(ratios):.2f}x, median {np.median(ratios):.2f}x", flush=True)
+
+
 def dense(generator, _):
-    data = square(generator, 10_000)
-    data["matrix"] = matern(cdist(data["places"], data["places"]), data["length"])
-    ours = measure("entries", "dense", data)
-    for name, threads in (("one core", 1), ("all cores", None)):
-        theirs = measure("baselines", "products", data | {"threads": threads})
-        race(f"Dense greedy, 10,000 sites / 100 float64 products on {name}", ours, theirs, stage="search")
-    print(f"    the same picks as float64 greedy: {ours['picks'] == baselines.plain_greedy(data)}")
+    ratios = []
+    for title, data, matrix in kinds_of_input(generator):
+        sides = [
+            measure(*entry, data | {"matrix": matrix})
+            for entry in (("entries", "dense"), ("baselines", "products"))
+        ]
+        ratios.append(race(f"Dense greedy, {title} / 100 products", *sides, stage="search"))
+    summarize("Dense greedy", list(filter(None, ratios)))
 
 
 def snapshots(generator, _):
-    data = square(generator, 10_000)
-    truth = matern(cdist(data["places"], data["places"]), data["length"])
-    data["snapshots"] = (
-        generator.normal(size=(200, len(truth))) @ np.linalg.cholesky(truth + 1e-6 * np.eye(len(truth))).T
-    )
-    sides = measure("entries", "snapshots", data, 5), measure("baselines", "pysensors", data, 5)
-    race("200 snapshots of 10,000 sites / PySensors", *sides, share_of(data), "load, compile, search")
+    ratios = {"equal work": [], "default": []}
+    for title, data, matrix in kinds_of_input(generator):
+        factor = np.linalg.cholesky(matrix + 1e-6 * np.eye(len(matrix)))
+        data["snapshots"] = generator.normal(size=(200, len(matrix))) @ factor.T
+        theirs = measure("baselines", "pysensors", data)
+        for name, options in (("equal work", PLAIN | {"validate": False}), ("default", {})):
+            ours = measure("entries", "snapshots", data | {"options": options})
+            ratios[name].append(
+                race(f"200 snapshots, {title}, {name} / PySensors", ours, theirs, share_under(matrix, data))
+            )
+    for name, found in ratios.items():
+        summarize(f"Snapshots, {name}", list(filter(None, found)))
 
 
 def continuous(generator, arguments):

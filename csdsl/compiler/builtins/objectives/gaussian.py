@@ -12,7 +12,7 @@ from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
 from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE, Conditioning
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
-from csdsl.core.objectives.gaussian.overlaps import Overlaps, SearchedByOverlaps
+from csdsl.core.objectives.gaussian.overlaps import PairOverlaps, SearchedByOverlaps
 from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
 from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
@@ -130,7 +130,7 @@ def _quickest_search(context: ObjectiveContext, utility: VarianceReduction) -> E
     ):
         if stand_in := static_stand_in(utility):
             return SearchedAsStatic(utility, stand_in)
-        if overlaps := Overlaps.of(utility, context.max_probes):
+        if overlaps := PairOverlaps.of(utility, context.max_probes):
             return SearchedByOverlaps(utility, overlaps)
     if utility.outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST:
         return SearchedByReach(utility, VarianceReach(utility))

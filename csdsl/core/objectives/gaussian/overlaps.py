@@ -34,7 +34,7 @@ _SEPARABLE_TOLERANCE = 1e-6  # by which the demand may differ from w_t D, as a s
 _TINY = 1e-30  # stands in for a gain of 0 as a divisor
 
 
-class Overlaps:
+class PairOverlaps:
     """The first gain of each outcome, and the share of every gain that a reading takes."""
 
     def __init__(self, utility: VarianceReduction) -> None:
@@ -53,7 +53,7 @@ class Overlaps:
             self._lasting[slot] += self._fading * self._lasting[slot + 1]
 
     @classmethod
-    def of(cls, utility: VarianceReduction, n_probes: int) -> Overlaps | None:
+    def of(cls, utility: VarianceReduction, n_probes: int) -> PairOverlaps | None:
         """Return the overlaps, if they describe a plan of up to so many probes well."""
         outcomes = utility.outcomes
         knows_readings = utility.has_logged_readings or len(outcomes.installed_outcomes)
@@ -126,7 +126,7 @@ class SearchedByOverlaps(ExpectedUtility):
     is_steered = True
     draws_scenarios = False
 
-    def __init__(self, utility: VarianceReduction, overlaps: Overlaps) -> None:
+    def __init__(self, utility: VarianceReduction, overlaps: PairOverlaps) -> None:
         super().__init__(utility)
         self._variance_reduction = utility
         self._overlaps = overlaps
@@ -160,7 +160,7 @@ class SearchedByOverlaps(ExpectedUtility):
 class _OverlapState:
     """A plan's value as the sum of its probes' gains, and the load that they put on each point."""
 
-    overlaps: Overlaps
+    overlaps: PairOverlaps
     outcomes: Outcomes
     loads: Floats  # (slots, sites)
     value: float

@@ -140,8 +140,11 @@ REACH_STEP_COST = 2e5
 # in each scenario. Benchmarks: static stand-in, overlaps.
 STAND_IN_STEP_COST = 5e4
 # Overlaps of pairs stand in only while the most probes, each with the best first gain, would gain at most this many
-# times the range. Benchmark: overlap load.
-OVERLAP_LOAD = 4.0
+# times the range. Benchmark: dense overlaps.
+OVERLAP_GAIN = 1.2
+# Past this many probes times slots, exact steps would take minutes, and overlaps stand in for denser plans too.
+# Benchmark: overlaps of long plans.
+LONG_OVERLAP_STEPS = 2e5
 
 # --- Certificates. Work is in array entries, of which a core passes over about a thousand million in a second ---
 

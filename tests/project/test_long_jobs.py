@@ -43,7 +43,7 @@ def log(n_readings, first_hour=0):
 def test_a_stand_in_plans_about_as_well_as_the_exact_search(monkeypatch, text, switches):
     monkeypatch.setattr(thresholds, "STAND_IN_STEP_COST", np.inf)
     exact = model(f"{TIMED}; {text}; {GOAL}").solve(polish=False, certify=False)
-    for name, value in {"STAND_IN_STEP_COST": 0, **switches}.items():
+    for name, value in {"STAND_IN_STEP_COST": 0, "OVERLAP_GAIN": 2, **switches}.items():
         monkeypatch.setattr(thresholds, name, value)
     steered = model(f"{TIMED}; {text}; {GOAL}")
     assert steered._compiled.objective.is_steered

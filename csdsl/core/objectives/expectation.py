@@ -252,7 +252,7 @@ class ExpectedUtility(ModelObjective):
         affordable = thresholds.VALUE_WORK / max(self.value_work(n_probes, 1), 1)
         # Even scores that never vary take about so many.
         fewest = math.log(2 / sampling.delta) / sampling.tolerance
-        return min(sampling.count, math.ceil(max(affordable, _SPARE_SCENARIOS * fewest)))
+        return math.ceil(min(sampling.count, max(affordable, _SPARE_SCENARIOS * fewest)))
 
     def _scores(self, landed: Ints, start: int, stop: int, sampling: Sampling) -> Floats:
         """Return the values of some of the scenarios `landed`, as shares of the range."""

@@ -47,9 +47,14 @@ READ_BEFORE = f"phenomenon f {{ {FIELD}; readings = earlier }}"
 TRIALS = [
     ("static stand-in", {"STAND_IN_STEP_COST": inf}, solving(200, timed(30), STEADY, 8)),
     ("overlaps", {"STAND_IN_STEP_COST": inf}, solving(200, timed(72), UNRELIABLE, 120)),
-    ("overlap load", {"OVERLAP_LOAD": 0}, solving(200, timed(72), FIXED, 1_200, polish=False)),
+    ("dense overlaps", {"OVERLAP_GAIN": inf}, solving(200, timed(72), FIXED, 1_200, polish=False)),
+    (
+        "overlaps of long plans",
+        {"LONG_OVERLAP_STEPS": inf},
+        solving(200, timed(130), FIXED, 2_000, polish=False),
+    ),
     ("shortlists", {"SHORTLISTED_CANDIDATES": inf}, solving(400, timed(400), UNRELIABLE, 600, polish=False)),
-    ("spans", {"SPAN_SAVING": inf}, solving(100, timed(300), UNRELIABLE, 500, polish=False)),
+    ("spans", {"SPAN_SAVING": inf}, solving(200, timed(500), UNRELIABLE, 2_000, polish=False)),
     ("early stop", {"VALUE_WORK": inf}, solving(600, STATIC, UNRELIABLE, 250, polish=False)),
     (
         "few scenarios",

@@ -30,6 +30,7 @@ from csdsl.runtime.arrays import Floats, Ints, chunks
 _LEAST_FADING = 0.005  # q: readings that are further apart in time do not overlap
 _SHARE_RANGE = (-0.1, 0.99)  # that one reading takes of another's gain; it may also add a little
 _LEAST_LOAD = -0.2
+_LONG_PLAN_GAIN = 4  # in place of OVERLAP_GAIN
 _SEPARABLE_TOLERANCE = 1e-6  # by which the demand may differ from w_t D, as a share of its largest entry
 _TINY = 1e-30  # stands in for a gain of 0 as a divisor
 
@@ -69,7 +70,9 @@ class PairOverlaps:
             return None
         overlaps = cls(utility)
         best_gain = (outcomes.chance @ overlaps.first_gains).max(initial=0)
-        is_sparse = n_probes * best_gain <= thresholds.OVERLAP_LOAD * utility.max_value
+        is_long = n_probes * overlaps.n_slots > thresholds.LONG_OVERLAP_STEPS
+        most_gain = (_LONG_PLAN_GAIN if is_long else thresholds.OVERLAP_GAIN) * utility.max_value
+        is_sparse = n_probes * best_gain <= most_gain
         return overlaps if is_sparse else None
 
     @cached_property

@@ -185,6 +185,7 @@ class GaussianUtility(Utility):
         entries = _INVERSE_COPIES * scenarios * n_readings**2 * min(_FULL_VIEWS, len(self.views))
         if is_sparsified(self.prior):
             entries += _SPARSE_ROW_ENTRIES * n_rows + _SPARSE_SITE_ENTRIES * spatial.size
+            entries += thresholds.COARSE_CELLS**2 / 2  # the tiles of the merged sites
         else:
             entries += 2 * n_rows * spatial.size  # of K and of K D K
             if not spatial.is_stored and spatial.size <= thresholds.DENSE_SEARCH_SITES:

@@ -144,7 +144,7 @@ STAND_IN_STEP_COST = 5e4
 OVERLAP_GAIN = 1.2
 # Past this many probes times slots, exact steps would take minutes, and overlaps stand in for denser plans too.
 # Benchmark: overlaps of long plans.
-LONG_OVERLAP_STEPS = 2e5
+LONG_OVERLAP_STEPS = 1e6
 
 # --- Certificates. Work is in array entries, of which a core passes over about a thousand million in a second ---
 

@@ -50,7 +50,7 @@ TRIALS = [
     ("dense overlaps", {"OVERLAP_GAIN": inf}, solving(200, timed(72), FIXED, 1_200, polish=False)),
     (
         "overlaps of long plans",
-        {"LONG_OVERLAP_STEPS": inf},
+        {"LONG_OVERLAP_STEPS": 0},
         solving(200, timed(130), FIXED, 2_000, polish=False),
     ),
     ("shortlists", {"SHORTLISTED_CANDIDATES": inf}, solving(400, timed(400), UNRELIABLE, 600, polish=False)),

@@ -27,6 +27,12 @@ _SPARSE_ROW_RATIO = 5
 # For all x >= 0, exp(-x) is within 1e-10 of a polynomial of this degree in 1 / (1 + _HEAT_STEP x).
 _HEAT_DEGREE = 24
 _HEAT_STEP = 1 / 17
+# Heat seldom gets further than so many of the kernel's lengths and so many mean links.
+_HEAT_LENGTHS = 5.5
+_HEAT_LINKS = 5
+_LOST_HEAT = 2e-9  # the share that may leave the part of a network on which a row is worked out
+_SITES_PER_PATCH = 60
+_LOCAL_SHARE = 0.7  # A part with more of the nodes than this saves too little.
 
 
 def free_field(graph: Graph, sites: Ints, length: float, variance: float) -> Covariance:
@@ -46,7 +52,10 @@ def diffusion(graph: Graph, sites: Ints, length: float, variance: float) -> Cova
     Spaces.
     """
     matrix = _mass_plus_laplacian(graph, _HEAT_STEP * length**2 / 2)
-    return _HeatKernel(matrix, _masses(graph), graph.nodes[sites], variance)
+    reach = _HEAT_LENGTHS * length + _HEAT_LINKS * float(graph.lengths.sum() / max(len(graph.lengths), 1))
+    return _HeatKernel(
+        matrix, _masses(graph), graph.nodes[sites], variance, graph.matrix(graph.lengths), reach
+    )
 
 
 def forest_exponential(graph: Graph, sites: Ints, length: float, variance: float) -> Covariance:
@@ -73,6 +82,13 @@ def _mass_plus_laplacian(graph: Graph, factor: float) -> csc_array:
     """Return M + factor L."""
     conductances = factor / graph.lengths
     return diags_array(_masses(graph) + graph.degrees(conductances)) - graph.matrix(conductances)
+
+
+def _factorized(matrix: csc_array) -> Any:
+    """Return the sparse LU factors of a matrix that is positive definite, and so needs no pivoting."""
+    from scipy.sparse.linalg import splu
+
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
 
 class _CachedRow(NamedTuple):
@@ -135,10 +151,7 @@ class SparseInverse(Covariance):
 
     @cached_property
     def _factors(self) -> Any:
-        """The sparse LU factors of `matrix`, which is positive definite and so needs no pivoting."""
-        from scipy.sparse.linalg import splu
-
-        return splu(self.matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        return _factorized(self.matrix)
 
     def _apply(self, columns: Floats) -> Floats:
         """Return R over all nodes times `columns` (nodes, m)."""
@@ -148,12 +161,18 @@ class SparseInverse(Covariance):
     def _scales(self) -> Floats:
         """The diagonal of S."""
 
-        def unscaled_variances(chunk: slice) -> Floats:
-            rows = self._unscaled_rows(np.arange(chunk.start, chunk.stop), cache_dense_rows=False)
-            return rows[:, chunk].diagonal().copy()
+        variances = np.empty(self.size)
 
-        variances = thread_map(unscaled_variances, self._chunks(self.size), "network kernel")
-        return np.sqrt(self.variance / np.concatenate(variances))
+        def fill(points: Ints) -> None:
+            rows = self._unscaled_rows(points, cache_dense_rows=False)
+            variances[points] = rows[np.arange(len(points)), points]
+
+        thread_map(fill, self._batches(), "network kernel")
+        return np.sqrt(self.variance / variances)
+
+    def _batches(self) -> list[Ints]:
+        """Return all points, in the groups whose rows are best worked out together."""
+        return [np.arange(chunk.start, chunk.stop) for chunk in self._chunks(self.size)]
 
     def _chunks(self, n_rows: int) -> list[slice]:
         return chunks(n_rows, max(self.size, self.matrix.shape[0]), _CHUNK_ENTRIES)
@@ -205,22 +224,63 @@ class _HeatKernel(SparseInverse):
 
     The exponential is a Chebyshev series in Z = 2 A^-1 M - I, whose eigenvalues lie in (-1, 1] however short
     the links are. A series in L itself would need more terms for shorter links.
+
+    Rows of near sites are worked out on the nodes within `reach` of them, with all others held at 0. That only lowers
+    entries, and the heat in a true row, R M 1, is 1. So the heat that is lost bounds the error.
     """
 
-    def __init__(self, matrix: csc_array, masses: Floats, nodes: Ints, variance: float) -> None:
+    def __init__(
+        self, matrix: csc_array, masses: Floats, nodes: Ints, variance: float, links: csr_array, reach: float
+    ) -> None:
         super().__init__(matrix, nodes, variance)
         self.masses = masses[:, None]
+        self._links = links
+        self._reach = reach
 
     def _apply(self, columns: Floats) -> Floats:
-        # An eigenvalue x of t M^-1 L gives Z the eigenvalue z = 2 / (1 + _HEAT_STEP x) - 1.
-        z = chebyshev.chebpts1(_HEAT_DEGREE + 1)
-        coefficients = chebyshev.chebfit(z, np.exp((1 - 2 / (z + 1)) / _HEAT_STEP), _HEAT_DEGREE)
-        # The terms are T_k(Z) M^-1 columns, by the recurrence T_(k+1) = 2 Z T_k - T_(k-1).
-        previous = columns / self.masses
-        current = 2 * self._factors.solve(columns) - previous
-        total = coefficients[0] * previous + coefficients[1] * current
-        for coefficient in coefficients[2:]:
-            following = 4 * self._factors.solve(self.masses * current) - 2 * current - previous
-            total += coefficient * following
-            previous, current = current, following
-        return total
+        return _heat_series(self._factors, self.masses, columns)
+
+    def _batches(self) -> list[Ints]:
+        """Return patches of near sites: each has those that are nearest to one of a few."""
+        from scipy.sparse.csgraph import dijkstra
+
+        centres = np.random.default_rng(0).choice(self.nodes, 1 + self.size // _SITES_PER_PATCH)
+        *_, nearest = dijkstra(self._links, indices=centres, min_only=True, return_predecessors=True)
+        patch_of = nearest[self.nodes]
+        patches = [np.flatnonzero(patch_of == centre) for centre in np.unique(patch_of)]
+        return [patch[chunk] for patch in patches for chunk in self._chunks(len(patch))]
+
+    def _solve_rows(self, points: Ints) -> Floats:
+        from scipy.sparse.csgraph import dijkstra
+
+        sources = self.nodes[points]
+        distances = dijkstra(self._links, indices=sources, min_only=True, limit=self._reach)
+        near = np.flatnonzero(np.isfinite(distances))
+        if len(near) > _LOCAL_SHARE * len(distances):
+            return super()._solve_rows(points)
+        unit_vectors = np.zeros((len(near), len(points)), order="F")
+        unit_vectors[np.searchsorted(near, sources), np.arange(len(points))] = 1
+        columns = _heat_series(_factorized(self.matrix[:, near][near]), self.masses[near], unit_vectors)
+        near_sites = np.flatnonzero(np.isfinite(distances[self.nodes]))
+        rows = np.zeros((len(points), self.size))
+        rows[:, near_sites] = columns[np.searchsorted(near, self.nodes[near_sites])].T
+        has_leaked = 1 - self.masses[near, 0] @ columns > _LOST_HEAT
+        if has_leaked.any():
+            rows[has_leaked] = super()._solve_rows(points[has_leaked])
+        return rows
+
+
+def _heat_series(factors: Any, masses: Floats, columns: Floats) -> Floats:
+    """Return R times `columns` (nodes, m), from the factors of A and the masses (nodes, 1)."""
+    # An eigenvalue x of t M^-1 L gives Z the eigenvalue z = 2 / (1 + _HEAT_STEP x) - 1.
+    z = chebyshev.chebpts1(_HEAT_DEGREE + 1)
+    coefficients = chebyshev.chebfit(z, np.exp((1 - 2 / (z + 1)) / _HEAT_STEP), _HEAT_DEGREE)
+    # The terms are T_k(Z) M^-1 columns, by the recurrence T_(k+1) = 2 Z T_k - T_(k-1).
+    previous = columns / masses
+    current = 2 * factors.solve(columns) - previous
+    total = coefficients[0] * previous + coefficients[1] * current
+    for coefficient in coefficients[2:]:
+        following = 4 * factors.solve(masses * current) - 2 * current - previous
+        total += coefficient * following
+        previous, current = current, following
+    return total

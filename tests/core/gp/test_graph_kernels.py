@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.linalg import expm
 from scipy.sparse.csgraph import dijkstra
 
@@ -51,3 +52,17 @@ def test_a_sparse_row_is_the_same_from_the_cache():
     first = kernel.rows(points)
     np.testing.assert_allclose(first, 2 * np.exp(-np.abs(points[:, None] - np.arange(400))), atol=1e-9)
     np.testing.assert_array_equal(kernel.rows(points), first)
+
+
+@pytest.mark.parametrize("lengths_of_reach", [5.5, 1], ids=["enough", "leaking"])
+def test_rows_of_heat_from_a_part_of_the_network_are_those_of_the_whole(monkeypatch, lengths_of_reach):
+    monkeypatch.setattr(graph_kernels, "_HEAT_LENGTHS", lengths_of_reach)
+    lengths = np.random.default_rng(0).uniform(2, 20, 500)
+    graph = graph_of([(node, (node + 1) % 500, length) for node, length in enumerate(lengths)], 500)
+    conductances = graph.matrix(1 / graph.lengths).toarray()
+    masses = graph.degrees(graph.lengths / 2)
+    raw = expm(-(60**2) / 2 * (np.diag(conductances.sum(axis=1)) - conductances) / masses[:, None]) / masses
+    expected = raw / np.sqrt(np.outer(raw.diagonal(), raw.diagonal()))
+    points = np.array([3, 5, 250])
+    found = graph_kernels.diffusion(graph, np.arange(500), 60, 1).rows(points)
+    np.testing.assert_allclose(found, expected[points], atol=1e-8)

@@ -21,7 +21,7 @@ from csdsl.runtime.progress import advance
 # The fewest and the most steps allowed for each probe of the plan. Sampled gains repay fewer.
 _STEPS_PER_PROBE_EXACT = (2, 10)
 _STEPS_PER_PROBE_SAMPLED = (1, 1.5)
-_PASSES_PER_STEP = 10  # over the candidates, for their prices and their constraints
+_PASSES_PER_STEP = 5  # over the candidates, for their prices and their constraints
 # Several probes are tried in one's place if the first gains at least this share as much for its price.
 _PROMISING_SHARE = 0.7
 _TWIN_TOLERANCE = 1e-6  # at one price, a candidate whose gain is this near to a probe's loss is its twin

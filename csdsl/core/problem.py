@@ -278,6 +278,7 @@ class FeasibleSet(Protocol):
     required: Selection  # candidates that are in every feasible plan
     max_size: int  # no feasible plan is larger
     has_minimums: bool
+    has_remainders: bool  # whether `remainder` keeps every constraint
     pricing: Prices
     spacings: Sequence[MinimumSpacing]
 
@@ -294,7 +295,7 @@ class FeasibleSet(Protocol):
         """The plans that meet every constraint but the spacings."""
 
     def remainder(self, plan: Selection, candidates: Ints) -> FeasibleSet:
-        """Return the ways to extend a plan by some of these other candidates, numbered anew. Only maximums count."""
+        """Return the ways to extend a plan by some of these other candidates, numbered anew."""
 
     def allowed(self, plan: Selection) -> Bools:
         """Return which candidates could join the plan without passing a maximum."""

@@ -76,3 +76,14 @@ def test_too_many_possible_probes_are_refused_before_their_landings_are_built(mo
         model(
             f"{TIMED}; sensors s {{ availability = fixed(area) }}; {GOAL}; subject to {{ count <= 3 }}"
         ).solve()
+
+
+def test_a_stand_in_never_enters_the_exact_solver(monkeypatch):
+    monkeypatch.setattr(thresholds, "ENUMERATION_WORK", 0)
+    pool = "sensors s { availability = fixed(area where x < 1200); reads = always }"
+    plans = []
+    for least_cost in (0, np.inf):
+        monkeypatch.setattr(thresholds, "STAND_IN_STEP_COST", least_cost)
+        plans.append(model(f"{TIMED}; {pool}; {GOAL}; subject to {{ count <= 2 }}").solve(solver="exact"))
+    assert plans[0].value.estimate == pytest.approx(plans[1].value.estimate, rel=1e-9)
+    assert plans[0].certificate.bound == pytest.approx(plans[1].certificate.bound, rel=1e-9)

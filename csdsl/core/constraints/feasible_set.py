@@ -47,6 +47,7 @@ class LinearFeasibleSet:
         self.budgets = StackedRows.of(budgets, self.size, BUDGET_TOLERANCE)
         self.budgeted = np.diff(self.budgets.rows_of.indptr) > 0
         self.has_minimums = bool((self.counts.lower > 0).any())
+        self.has_remainders = not self.has_minimums and not spacings
         # A plan shorter than this fills no cap.
         self._smallest_cap = self.counts.upper.min(where=self.counts.upper > 0, initial=np.inf)
 
@@ -66,7 +67,7 @@ class LinearFeasibleSet:
         return LinearFeasibleSet(self.constraints, self.pricing) if self.spacings else self
 
     def remainder(self, plan: Selection, candidates: Ints) -> LinearFeasibleSet:
-        assert not self.spacings
+        assert self.has_remainders
         chosen = _as_array(plan)
         counts = self.counts.on_some("count", candidates, self.counts.upper - self.counts.usage(chosen))
         # The tolerance is in what is left already.

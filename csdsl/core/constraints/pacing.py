@@ -61,6 +61,7 @@ class PacedFeasibleSet(LinearFeasibleSet):
         super().__init__(constraints, prices, spacings)
         self._stacked = [StackedRows.of([rows.levels], self.size) for rows in paced]
         self._is_paced = True
+        self.has_remainders = False
         self.max_size = min(self.max_size, self._paced_size())
 
     def only_now(self) -> "PacedFeasibleSet":

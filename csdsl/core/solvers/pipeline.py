@@ -164,11 +164,15 @@ def evaluate(
     config: SolverConfig,
     stream: int = Stream.VALUE,
     delta_share: float = 1,
+    may_stop_early: bool = True,
 ) -> ValueInterval:
     """Return a plan's value on fresh scenarios. The interval fails with probability delta_share * delta."""
     sampling = value_sampling(
         objective, config.epsilon, delta_share * config.delta, config.search.seed, stream
     )
+    # A wider interval would loosen a thorough certificate.
+    if may_stop_early and config.certify is not True:
+        sampling = replace(sampling, tolerance=config.epsilon)
     return objective.value(plan, sampling)
 
 
@@ -215,9 +219,9 @@ def _reach_sampled_target(problem: Problem, target: float, config: SolverConfig,
     for attempt in range(1, _TARGET_ATTEMPTS + 1):
         _, plan, enumerated = choose(replace(problem, goal=Cover(aim)), config, watch)
         with watch("evaluate"):
-            value = evaluate(
-                problem.objective, plan, config, Stream.VALUE + attempt, delta_share=0.5**attempt
-            )
+            # The narrower the interval, the less a plan must buy beyond its target.
+            stream = Stream.VALUE + attempt
+            value = evaluate(problem.objective, plan, config, stream, 0.5**attempt, may_stop_early=False)
             search_value = Search(problem, config.search, config.passes).state_at(plan).value
         tried.append(_Valued(plan, value, enumerated))
         shortfall = target - value.low

@@ -37,7 +37,7 @@ def value_sampling(
 ) -> Sampling:
     """Return fresh scenarios on which to value a plan. Separately sampled means split delta between them."""
     delta_each = delta / max(1, objective.n_sampled_means)
-    return Sampling(value_samples(epsilon, delta_each), seed, stream, delta=delta_each, tolerance=epsilon)
+    return Sampling(value_samples(epsilon, delta_each), seed, stream, delta=delta_each)
 
 
 def fast_samples(delta: float, step_cost: float, history_cost: float = 0) -> int:

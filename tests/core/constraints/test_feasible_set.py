@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from csdsl.core.constraints.feasible_set import LinearFeasibleSet
+from csdsl.core.constraints.linear import LinearConstraint, Prices
+from csdsl.diagnostics import Span
 from csdsl.runtime import thresholds
 from tests.core.toys import (
     SIZE,
@@ -78,3 +81,26 @@ def test_rounding_does_not_break_a_budget():
     assert feasible_set.feasible((0, 1, 2))
     assert feasible_set.max_size == 3
     assert not feasible_set.feasible((0, 0))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_remainder_allows_and_charges_what_the_whole_set_does(seed):
+    generator = np.random.default_rng(seed)
+    groups = generator.integers(-1, 4, 40)
+    prices = Prices(generator.random(40), groups, generator.random((groups >= 0).sum()))
+    caps = LinearConstraint.grouped("count", generator.integers(-1, 6, 40), 0, 2, Span(""))
+    whole = LinearFeasibleSet([caps, LinearConstraint.on_all("budget", 40, 9)], prices)
+    plan = ()
+    for _ in range(3):
+        plan += (int(generator.choice(np.flatnonzero(whole.allowed(plan)))),)
+    listed = np.setdiff1d(generator.choice(40, 25), plan)
+    remainder = whole.remainder(plan, listed)
+    picks = ()
+    while True:
+        extended = (*plan, *listed[list(picks)].tolist())
+        allowed = remainder.allowed(picks)
+        assert (allowed == whole.allowed(extended)[listed]).all()
+        assert remainder.cost(picks) == pytest.approx(whole.cost(extended) - whole.cost(plan))
+        if not allowed.any():
+            break
+        picks += (int(generator.choice(np.flatnonzero(allowed))),)

@@ -27,6 +27,7 @@ from csdsl.runtime.arrays import Floats, Ints
 _NEGLIGIBLE_READING = 1e-7
 # An entry of its effect on the demand is taken as 0 below this share of the largest, which saves a row of K.
 _NEGLIGIBLE_ENTRY = 1e-6
+_STORED_POSTERIOR_SITES = 6_000  # Making the matrix of so many takes 0.6 GB.
 
 
 class Precision(Enum):
@@ -72,7 +73,7 @@ def is_sparsified(covariance: Covariance) -> bool:
 def is_well_known(covariance: Covariance) -> bool:
     """Return whether so many readings are known that a search stores the posterior, and does not correct the prior."""
     n_known = sum(len(factor) for factor in covariance.conditioning_factors())
-    is_small = covariance.size <= thresholds.DENSE_SEARCH_SITES
+    is_small = covariance.size <= _STORED_POSTERIOR_SITES
     return is_small and n_known > thresholds.WELL_KNOWN_SHARE * covariance.size
 
 

@@ -142,6 +142,8 @@ class SearchedByOverlaps(ExpectedUtility):
         return other
 
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:
+        if sampling.precise:
+            return super().state_at(plan, sampling)
         overlaps = self._overlaps
         loads = np.zeros((overlaps.n_slots, overlaps.index.n_sites))
         state = _OverlapState(overlaps, self.outcomes, loads, value=0.0)

@@ -49,6 +49,8 @@ class SearchedAsStatic(ExpectedUtility):
         return other
 
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:
+        if sampling.precise:
+            return super().state_at(plan, sampling)
         return self._stand_in.state_at(plan, sampling)
 
     def swaps(self, plan: Selection, sampling: Sampling) -> SwapTable | None:

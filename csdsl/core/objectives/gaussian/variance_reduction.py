@@ -371,7 +371,9 @@ def _slot_views(covariance: Covariance, demand: Floats, points: Ints, noise: Flo
         n_known = int(np.searchsorted(points, index.stop(slot)))
         if n_known not in posteriors:
             posteriors[n_known] = Conditioned(covariance, whitened_cross[:n_known])
-            if len(demand) == 1 and is_well_known(posteriors[n_known]):
+            # Each of many districts would otherwise store a matrix, of which it needs few rows.
+            has_many_targets = np.count_nonzero(weights) > thresholds.FEW_TARGETS_SHARE * len(weights)
+            if len(demand) == 1 and has_many_targets and is_well_known(posteriors[n_known]):
                 posteriors[n_known] = StoredPosterior(covariance, whitened_cross)
         posterior = posteriors[n_known]
         targets = index.in_slot(slot)

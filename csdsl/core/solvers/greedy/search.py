@@ -200,15 +200,9 @@ class Search:
         is_large = (
             feasible_set.size > thresholds.SHORTLISTED_CANDIDATES and feasible_set.max_size > _LONG_PLAN
         )
-        is_plain = (
-            not feasible_set.has_minimums and not feasible_set.spacings and not self.problem.goal.priced
-        )
-        return (
-            is_large
-            and is_plain
-            and self.problem.objective.is_steered
-            and not self.problem.objective.is_rugged
-        )
+        objective = self.problem.objective
+        is_plain = feasible_set.has_remainders and not self.problem.goal.priced
+        return is_large and is_plain and objective.is_steered and not objective.is_rugged
 
     def _run_pass(self, rule: ScoringRule, chooser: Chooser | None = None) -> Incumbent:
         feasible_set = self.problem.feasible_set

@@ -23,7 +23,7 @@ _SHORTLIST_LENGTH = 3_000
 
 
 def extend_in_rounds(greedy: Greedy, state: ObjectiveState, plan: Selection, rule: ScoringRule) -> Selection:
-    """Extend the plan, at which `state` stands, until nothing fits or gains. There must be no minimum or spacing."""
+    """Extend the plan, at which `state` stands, until nothing fits or gains."""
     problem = greedy.problem
     feasible_set = greedy.feasible_set
     random = np.random.default_rng(0)

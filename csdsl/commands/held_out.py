@@ -7,6 +7,7 @@ import numpy as np
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.objectives.expectation import ExpectedUtility
+from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.problem import Sampling, Selection, Stream
@@ -20,8 +21,6 @@ _MAX_SCENARIOS = 16
 # The least share of the goal's weight that must be testable. A figure from fewer of the sites would be about
 # another problem, and most often an easier one.
 _MIN_TESTABLE_SHARE = 0.9
-# The points and the noise variances of no reading.
-_NOTHING_READ = (np.zeros(0, int), np.zeros(0))
 
 
 def validated(compiled: CompiledModel, config: SolverConfig) -> float | None:
@@ -41,7 +40,7 @@ def validated(compiled: CompiledModel, config: SolverConfig) -> float | None:
         return None
 
     def plan_again(prior: Covariance, cases: int) -> tuple[Ints, Floats]:
-        objective = ExpectedUtility(VarianceReduction(task.outcomes, prior, task.demand, _NOTHING_READ))
+        objective = ExpectedUtility(VarianceReduction(task.outcomes, prior, task.demand, NOTHING_READ))
         problem = replace(compiled.problem, objective=objective, submodular=False)
         plan = choose(problem, quick_search(config), Stopwatch()).polished
         return _draw_readings(task.outcomes, plan, cases, config.search.seed)
@@ -81,7 +80,7 @@ def unseen_error(
         sites=int(has_values.sum()),
         all_sites=n_sites,
         plan=plan_error,
-        none=backtest.error(demand, *_NOTHING_READ),
+        none=backtest.error(demand, *NOTHING_READ),
         random=float(np.mean([error_of(selection) for selection in random_plans])),
     )
 

@@ -23,8 +23,6 @@ _GREEDY_SOLVERS = {
     "matroid_greedy": "caps, windows, gaps and spacing, with or without a budget on per-probe costs",
     "supermodular_cost": "every constraint, and pay curves",
 }
-# A plan is long for its map if its earlier probes cost a step so many times what the sites do.
-_LONG_PLAN_COST_RATIO = 20
 
 
 @dataclass(frozen=True)
@@ -118,9 +116,8 @@ def _scenarios_and_slack(
         scenarios = sample_size.proven_samples(factor, candidates, max_size, options.epsilon, options.delta)
     else:
         step_cost = problem.objective.mean_step_cost(max_size)
-        history_cost = step_cost - problem.objective.step_cost
-        is_long = history_cost > _LONG_PLAN_COST_RATIO * problem.objective.step_cost
-        scenarios = sample_size.fast_samples(options.delta, step_cost, history_cost if is_long else 0)
+        is_long = sample_size.is_long_plan(problem.objective, max_size)
+        scenarios = sample_size.fast_samples(options.delta, step_cost, is_long)
         scenarios = min(scenarios, size.max_scenarios or scenarios)
     return scenarios, sample_size.slack(factor, candidates, max_size, scenarios, options.delta)
 

@@ -65,6 +65,7 @@ def window_rows(
     is_implied = np.zeros(len(room), dtype=bool)
     is_implied[1:] = (stop[1:] == stop[:-1]) & (room[1:] >= room[:-1])
     needed = (stop - first > room) & ~is_implied
+    # There may be ten million entries, so the ranges are listed in 32 bits, and without each entry's row.
     sizes = (stop - first)[needed]
     starts = narrowed(np.append(0, np.cumsum(sizes)))
     ranks = np.repeat(narrowed(first[needed]) - starts[:-1], sizes)

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from csdsl.core.mobility.intervals import expand_ranges
 from csdsl.diagnostics import Span
 from csdsl.runtime.arrays import Bools, Floats, Ints, narrowed, row_entries
 
@@ -193,11 +194,10 @@ class Prices:
         """Return the prices of some candidates that are not in the plan, once the plan is paid for."""
         groups = self.groups[candidates]
         present, sizes = np.unique(groups[groups >= 0], return_counts=True)
-        ranks = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        steps = self.steps[np.repeat((self.starts + self.taken(plan))[present], sizes) + ranks]
-        return Prices(
-            self.probes[candidates], np.where(groups >= 0, np.searchsorted(present, groups), -1), steps
-        )
+        next_steps = (self.starts + self.taken(plan))[present]
+        _, steps = expand_ranges(next_steps, next_steps + sizes)
+        new_groups = np.where(groups >= 0, np.searchsorted(present, groups), -1)
+        return Prices(self.probes[candidates], new_groups, self.steps[steps])
 
     def with_pay(self, pay: Floats) -> Floats:
         """Return each candidate's own price plus its group's entry of `pay`."""

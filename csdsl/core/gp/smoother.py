@@ -67,6 +67,12 @@ class _Smoother:
     def run(self) -> Moments:
         # P_R is kept only at checkpoints, and is worked out again between them on the way back.
         stride = isqrt(self._n_slots)
+        self._pass_backwards(self._pass_forwards(stride), stride)
+        variances = np.maximum(self._spatial.diagonal() - self._explained, 0)
+        return Moments(self._means.ravel(), variances.ravel())
+
+    def _pass_forwards(self, stride: int) -> dict[int, Floats]:
+        """Filter every slot, and return the checkpoints: P_R from just before one slot in every `stride`."""
         checkpoints = {}
         rows = self._prior_rows
         for slot in range(self._n_slots):
@@ -76,7 +82,10 @@ class _Smoother:
             rows = self._faded(rows, slot)
             self._updates.append(self._filter(rows, slot))
             self._condition(rows, slot)
+        return checkpoints
 
+    def _pass_backwards(self, checkpoints: dict[int, Floats], stride: int) -> None:
+        """Add what later readings say to each slot's mean and explained variance. `vector` is b, and `matrix` B."""
         vector: Floats = np.zeros(len(self._read_sites))
         matrix: Floats = np.zeros((len(vector), len(vector)))
         for first, rows in reversed(checkpoints.items()):
@@ -91,8 +100,6 @@ class _Smoother:
                 pairs.append((rows, matrix))
                 vector, matrix = self._step_back(vector, matrix, slot)
             self._explained[list(reversed(filtered))] += thread_map(_sandwich_diagonal, pairs)
-        variances = np.maximum(self._spatial.diagonal() - self._explained, 0)
-        return Moments(self._means.ravel(), variances.ravel())
 
     def _faded(self, rows: Floats, slot: int) -> Floats:
         """Return P_R at the start of a slot, as a new array, from that at the end of the one before."""
@@ -109,6 +116,7 @@ class _Smoother:
         whitening = np.zeros((0, 0))
         if len(read):
             whitening = whitening_of((rows[np.ix_(read, sites)] + np.diag(self._noise[entries]))[None])[0]
+        # The first slot's correlation is 0, so nothing carries over into it.
         mean = self._correlations[slot] * self._means[slot - 1]
         cross = whitening @ rows[read]
         innovations = whitening @ (self._values[entries] - mean[sites])
@@ -139,5 +147,6 @@ class _Smoother:
 
 
 def _sandwich_diagonal(pair: tuple[Floats, Floats]) -> Floats:
+    """Return the diagonal of P_R' B P_R."""
     rows, matrix = pair
     return np.einsum("ij,ij->j", rows, matrix @ rows)

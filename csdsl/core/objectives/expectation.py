@@ -16,9 +16,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.core.objectives.base import JointSearch, ModelObjective
-from csdsl.core.objectives.betting import betting_interval
 from csdsl.core.objectives.landings import Landings
 from csdsl.core.objectives.outcomes import Outcomes
+from csdsl.core.objectives.sampled_value import sampled_value
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.objectives.utility import Utility, UtilityState
 from csdsl.core.plan_tree import PlanTree
@@ -34,19 +34,11 @@ from csdsl.core.problem import (
     SwapTable,
     ValueInterval,
 )
-from csdsl.runtime import thresholds
-from csdsl.runtime.arrays import Floats, Ints, chunks
-from csdsl.runtime.cluster import cluster_map
+from csdsl.runtime.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from csdsl.core.linalg.covariance import Covariance
 
-# The scenarios in one task of a value. It is fixed, so that no result depends on the number of workers.
-_SCENARIOS_PER_BATCH = 256
-_BATCH_WORK = 3e7  # in kernel entries; dear scenarios come in smaller tasks
-_SPARE_SCENARIOS = 1.2  # times the fewest that could meet a tolerance
-_SCENARIO_GROWTH = 1.5  # until they do
-_SCORE_ROUNDING = 1e-6  # as a share of the range: a scenario may be scored in single precision
 _SHARES_AFTER_CHANCE_BOUND = 8  # That bound takes most of the effort, and leaves one of so many shares.
 _BOUND_SCENARIOS = 16  # a bound holds however few are drawn, and more only make it a little tighter
 
@@ -98,22 +90,7 @@ class ExpectedUtility(ModelObjective):
             exact = self._within_range(value)
             return ValueInterval(exact, exact, exact)
         landed = np.column_stack([self.outcomes.draw(row, sampling) for row in rows])
-        n_planned = self._planned_scenarios(len(plan), sampling)
-        scores = np.zeros(0)
-        n_wanted = n_planned
-        while True:
-            scores = np.append(scores, self._scores(landed, len(scores), n_wanted, sampling))
-            low, high = betting_interval(scores, sampling.delta, n_planned)
-            mean = float(scores.mean())
-            if len(scores) == sampling.count or max(mean - low, high - mean) <= sampling.tolerance:
-                break
-            n_wanted = min(sampling.count, math.ceil(_SCENARIO_GROWTH * len(scores)))
-        return ValueInterval(
-            estimate=self.max_value * mean,
-            low=self._within_range(self.max_value * (low - _SCORE_ROUNDING)),
-            high=self._within_range(self.max_value * (high + _SCORE_ROUNDING)),
-            samples=len(scores),
-        )
+        return sampled_value(self.utility, landed, sampling)
 
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
         """Yield the utility's bounds. They are linear in the outcomes' counts, and so in the probes."""
@@ -245,27 +222,6 @@ class ExpectedUtility(ModelObjective):
         answering = index[self.outcomes.n_choices[index] > 0]
         return self.outcomes.chance.indices[self.outcomes.chance.indptr[answering]]
 
-    def _planned_scenarios(self, n_probes: int, sampling: Sampling) -> int:
-        """Return all scenarios or, if they are dear, those that can be afforded or that the tolerance needs."""
-        if not sampling.tolerance or not sampling.delta:
-            return sampling.count
-        affordable = thresholds.VALUE_WORK / max(self.value_work(n_probes, 1), 1)
-        # Even scores that never vary take about so many.
-        fewest = math.log(2 / sampling.delta) / sampling.tolerance
-        return math.ceil(min(sampling.count, max(affordable, _SPARE_SCENARIOS * fewest)))
-
-    def _scores(self, landed: Ints, start: int, stop: int, sampling: Sampling) -> Floats:
-        """Return the values of some of the scenarios `landed`, as shares of the range."""
-        affordable = _BATCH_WORK / max(self.utility.value_work(landed.shape[1], 1), 1)
-        batch_size = math.ceil(min(affordable, _SCENARIOS_PER_BATCH))
-        # The fourth number sets a batch's seed apart from those with which the probes' outcomes are drawn.
-        batches = [
-            (landed[start:stop][chunk], (sampling.seed, sampling.stream, start + chunk.start, 1))
-            for chunk in chunks(stop - start, 1, batch_size)
-        ]
-        values = np.concatenate(cluster_map(_batch_values, self.utility, batches, "evaluating"))
-        return np.clip(values / (self.max_value or 1), 0, 1)
-
     def _member_axis(self, row: int) -> _Axis:
         """Return the axis of a probe that may be out of the plan, and so gives no reading, or in it."""
         outcomes, chances_if_in = self.outcomes.choices(row)
@@ -281,11 +237,6 @@ class _Axis(NamedTuple):
 
     outcomes: Ints
     chances: Floats  # (cases, outcomes). A member has the cases out and in, and an installed sensor only in.
-
-
-def _batch_values(utility: Utility, batch: tuple[Ints, tuple[int, ...]]) -> Floats:
-    landed, seed = batch
-    return utility.values(landed, seed)
 
 
 def _mean_value(utility_state: UtilityState) -> float:

@@ -16,6 +16,7 @@ _FAST_EPSILON = 0.1
 _MIN_FAST_SAMPLES = 16
 _MIN_LONG_PLAN_SAMPLES = 4  # or this many, where each gain is already a mean over the landings of many probes
 _MIN_VALUE_SAMPLES = 4  # however dear they are
+_LONG_PLAN_COST_RATIO = 20  # of the earlier probes' part of a step to the sites' part
 
 
 def value_samples(epsilon: float, delta: float) -> int:
@@ -40,12 +41,18 @@ def value_sampling(
     return Sampling(value_samples(epsilon, delta_each), seed, stream, delta=delta_each)
 
 
-def fast_samples(delta: float, step_cost: float, history_cost: float = 0) -> int:
-    """Return the number of scenarios for `search = fast`. `history_cost` is the earlier probes' part of a step."""
-    affordable = int(thresholds.FAST_SEARCH_MAX_ENTRIES / max(step_cost, 1))
-    fewest = (
-        _MIN_FAST_SAMPLES if history_cost <= thresholds.FEW_SCENARIOS_HISTORY_COST else _MIN_LONG_PLAN_SAMPLES
+def is_long_plan(objective: Objective, n_probes: int) -> bool:
+    """Return whether a step's cost lies mostly in the earlier probes of a plan this long, and is high."""
+    history_cost = objective.mean_step_cost(n_probes) - objective.step_cost
+    return history_cost > max(
+        _LONG_PLAN_COST_RATIO * objective.step_cost, thresholds.FEW_SCENARIOS_HISTORY_COST
     )
+
+
+def fast_samples(delta: float, step_cost: float, is_long: bool = False) -> int:
+    """Return the number of scenarios for `search = fast`, where `is_long` comes from `is_long_plan`."""
+    affordable = int(thresholds.FAST_SEARCH_MAX_ENTRIES / max(step_cost, 1))
+    fewest = _MIN_LONG_PLAN_SAMPLES if is_long else _MIN_FAST_SAMPLES
     return min(value_samples(_FAST_EPSILON, delta), max(fewest, affordable))
 
 

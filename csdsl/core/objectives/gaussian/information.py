@@ -32,7 +32,7 @@ from csdsl.core.problem import Effort, LinearBound, Sampling
 from csdsl.runtime.arrays import Floats, Ints, chunks
 
 _ROUNDING_BITS = 1e-9  # what a bound allows for rounding
-_BORDER_ENTRIES = 1 << 20
+_BORDER_ENTRIES = 1 << 20  # of the borders that are worked on at a time
 _READINGS_PER_PASS = 0.6  # in mutual information, so many readings cost one more pass over the columns
 
 

@@ -29,8 +29,10 @@ from csdsl.runtime.arrays import Floats, Ints, chunks
 
 _LEAST_FADING = 0.005  # q: readings that are further apart in time do not overlap
 _SHARE_RANGE = (-0.1, 0.99)  # that one reading takes of another's gain; it may also add a little
-_LEAST_LOAD = -0.2
-_LONG_PLAN_GAIN = 4  # in place of OVERLAP_GAIN
+_LEAST_LOAD = -0.2  # Negative shares must not add up to a gain without limit.
+_LONG_PLAN_GAIN = (
+    4  # times the range: `thresholds.OVERLAP_GAIN` for plans whose exact search would take minutes
+)
 _SEPARABLE_TOLERANCE = 1e-6  # by which the demand may differ from w_t D, as a share of its largest entry
 _TINY = 1e-30  # stands in for a gain of 0 as a divisor
 
@@ -49,9 +51,9 @@ class PairOverlaps:
         if self._fading < 1:
             self.max_lag = min(self.max_lag, ceil(log(_LEAST_FADING) / log(self._fading or _TINY)))
         self._site_demand = utility.demand.sum(axis=0)
-        self._lasting = utility.demand.sum(axis=1) / self._site_demand.sum()  # h
+        self._demand_ahead = utility.demand.sum(axis=1) / self._site_demand.sum()  # h
         for slot in reversed(range(self.n_slots - 1)):
-            self._lasting[slot] += self._fading * self._lasting[slot + 1]
+            self._demand_ahead[slot] += self._fading * self._demand_ahead[slot + 1]
 
     @classmethod
     def of(cls, utility: VarianceReduction, n_probes: int) -> PairOverlaps | None:
@@ -60,12 +62,12 @@ class PairOverlaps:
         knows_readings = utility.has_logged_readings or len(outcomes.installed_outcomes)
         is_plain = utility.allows_single_precision and outcomes.readings.shape[1] == 1 and not knows_readings
         is_markov = utility.has_time and utility.lag_one_correlation is not None
-        if not is_plain or not is_markov or not utility.prior.spatial_factor().is_stored:
+        spatial = utility.prior.spatial_factor()
+        is_small = spatial.is_stored and spatial.size <= thresholds.CACHED_KERNEL_POINTS
+        if not (is_plain and is_markov and is_small):
             return None
         demand = utility.demand
         separable = np.outer(demand.sum(axis=1), demand.sum(axis=0)) / demand.sum()
-        if utility.index.n_sites > thresholds.CACHED_KERNEL_POINTS:
-            return None
         if np.abs(demand - separable).max() > _SEPARABLE_TOLERANCE * demand.max():
             return None
         overlaps = cls(utility)
@@ -81,7 +83,7 @@ class PairOverlaps:
         slots, sites = self.index.split(self.points)
         kdk_diagonal = self._site_demand @ np.square(self._kernel)
         variances = self._kernel.diagonal()[sites] + self._utility.outcomes.noise
-        return self._lasting[slots] * kdk_diagonal[sites] / variances
+        return self._demand_ahead[slots] * kdk_diagonal[sites] / variances
 
     def shares_taken(self, outcomes: Ints, chances: Floats, slot: int) -> tuple[slice, Floats]:
         """Return the slots near `slot`, and the expected share (slots, sites) that these outcomes in it take there."""
@@ -95,13 +97,15 @@ class PairOverlaps:
             landed = sites[chunk, None]
             # The arrays are (slots, landings, sites).
             cross = self._kernel[sites[chunk]]
-            both_gains = self._site_gains * np.where(is_earlier, fadings, 1)
-            both_gains = both_gains + self._site_gains[landed] * np.where(is_earlier, 1, fadings)
-            taken = 2 * self._kdk[sites[chunk]] - cross * both_gains
-            taken /= self._reading_variances[landed] * self._reading_variances - fadings * np.square(cross)
-            total += chances[chunk].astype(np.float32) @ (taken * cross)
-        lasting = self._lasting[near]
-        slot_factors = fadings[:, 0, 0] * np.where(lags < 0, self._lasting[slot], lasting) / (lasting + _TINY)
+            own_gains = self._site_gains * np.where(is_earlier, fadings, 1)
+            landed_gains = self._site_gains[landed] * np.where(is_earlier, 1, fadings)
+            numerators = 2 * self._kdk[sites[chunk]] - cross * (own_gains + landed_gains)
+            variance_products = self._reading_variances[landed] * self._reading_variances
+            determinants = variance_products - fadings * np.square(cross)
+            total += chances[chunk].astype(np.float32) @ (numerators / determinants * cross)
+        ahead = self._demand_ahead[near]  # h_t
+        ahead_of_both = np.where(lags < 0, self._demand_ahead[slot], ahead)  # h_m
+        slot_factors = fadings[:, 0, 0] * ahead_of_both / (ahead + _TINY)
         return near, np.clip(total * slot_factors[:, None] / (self._site_gains + _TINY), *_SHARE_RANGE)
 
     @cached_property

@@ -20,6 +20,7 @@ from scipy.sparse import csr_array
 from csdsl.core.objectives.base import ModelObjective
 from csdsl.core.objectives.composition import Sum
 from csdsl.core.objectives.expectation import ExpectedUtility
+from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.problem import ObjectiveState, Sampling, Selection, SwapTable
 from csdsl.runtime.arrays import Floats
@@ -27,7 +28,6 @@ from csdsl.runtime.arrays import Floats
 _EIGENVALUES = np.geomspace(0.01, 1e3, 24)  # the l at which the terms are fitted
 _MAX_TERMS = 4
 _TOLERANCE = 3e-3  # of f, as a share
-_NOTHING_READ = (np.zeros(0, int), np.zeros(0))
 
 
 class SearchedAsStatic(ExpectedUtility):
@@ -86,7 +86,7 @@ def static_stand_in(utility: VarianceReduction) -> ModelObjective | None:
         if worth := float(demand @ variances):
             static = replace(outcomes, readings=sites, noise=shift * outcomes.noise)
             parts.append(
-                ExpectedUtility(VarianceReduction(static, spatial, demand[None], _NOTHING_READ, None, worth))
+                ExpectedUtility(VarianceReduction(static, spatial, demand[None], NOTHING_READ, None, worth))
             )
     return Sum(parts, [1.0] * len(parts))
 
@@ -104,7 +104,11 @@ def _filter_curves(temporal: Floats) -> Floats:
 
 
 def _shifts(curve: Floats) -> Floats:
-    """Return the fewest s whose terms match the curve, or else the most that are allowed."""
+    """Return the fewest s whose terms match the curve, or else the most that are allowed.
+
+    For nodes a_i and b_j, L_ij = (f(a_i) - f(b_j)) / (a_i - b_j), and L' is the same for l f(l). The poles -s of the
+    terms that match f at all nodes are the eigenvalues of L^-1 L'.
+    """
     shifts: Floats = np.ones(1)
     for n_terms in range(1, _MAX_TERMS + 1):
         fitted = _weights(curve[None], shifts) @ (1 / (shifts[:, None] + _EIGENVALUES))

@@ -1,6 +1,5 @@
 """The variance that readings remove at the targets of some views, exactly or from a sample of them."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -12,20 +11,7 @@ from csdsl.core.objectives.gaussian.views import SlotView
 from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
-_FORGOTTEN_SHARE = 1e-7  # of a variance: less than an interval allows for rounding
 _TARGET_CHUNK_ENTRIES = 1 << 19  # covariance entries between the readings and one chunk of targets
-
-
-def markov_memory(correlation: float) -> int | None:
-    """Return after how many slots a reading no longer matters, if the field has this correlation from slot to slot.
-
-    Two Kalman filters that differ in all earlier readings have covariances within a factor of 1 / (1 - c²) after one
-    slot, and each further slot multiplies the excess over 1 by at most c².
-    """
-    fading = correlation**2
-    if fading >= 1:
-        return None
-    return math.ceil(math.log(_FORGOTTEN_SHARE * (1 - fading)) / math.log(fading)) if fading else 0
 
 
 class TargetGroup:

@@ -26,6 +26,8 @@ from csdsl.runtime.arrays import Floats, Ints
 
 # A sampled scenario is scored on about this many points.
 SAMPLED_TARGETS = 64
+# The points and the noise variances of no reading.
+NOTHING_READ = (np.zeros(0, int), np.zeros(0))
 
 # Single precision is safe if the noise is at least this share of the variance at every point that is read,
 _SINGLE_PRECISION_NOISE = 1e-3

@@ -31,8 +31,9 @@ from csdsl.core.objectives.gaussian.kalman import MarkovField, explained_varianc
 from csdsl.core.objectives.gaussian.modal import Modes, explained_by_modes, leading_modes
 from csdsl.core.objectives.gaussian.nearest_landing.bound import applies_to, nearest_landing_bound
 from csdsl.core.objectives.gaussian.operators import is_well_known
+from csdsl.core.objectives.gaussian.spans import Spans, markov_memory
 from csdsl.core.objectives.gaussian.swaps import swap_table
-from csdsl.core.objectives.gaussian.target_groups import TargetGroup, markov_memory
+from csdsl.core.objectives.gaussian.target_groups import TargetGroup
 from csdsl.core.objectives.gaussian.utility import SAMPLED_TARGETS, GaussianUtility, known_readings
 from csdsl.core.objectives.gaussian.variance_bounds import variance_bounds
 from csdsl.core.objectives.gaussian.view_readings import ViewReadings
@@ -48,7 +49,6 @@ from csdsl.runtime.threads import thread_map
 
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
 _FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
-_SPAN_SLOTS = 12
 _WORK_PER_LISTED_READING = 100  # in array entries
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
@@ -106,8 +106,8 @@ class VarianceReduction(GaussianUtility):
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
         n_readings = self._most_readings(landed)
-        if seed and self._is_spanned(n_readings):
-            return self._spanned_values(landed, np.random.default_rng(seed))
+        if seed and (spans := self._spans_for(n_readings)):
+            return self._start + spans.removed_variance(self.outcomes, landed, np.random.default_rng(seed))
         if self._is_filtered(n_readings, SAMPLED_TARGETS if seed else self.targets):
             return self._filtered_values(landed, n_readings, may_round=seed is not None)
         generator = np.random.default_rng(seed) if seed else None
@@ -143,63 +143,39 @@ class VarianceReduction(GaussianUtility):
 
     def value_work(self, n_probes: int, max_targets: int) -> float:
         n_readings = n_probes * self.outcomes.mean_readings
-        if not self.outcomes.certain.all() and self._is_spanned(n_readings):
-            return self._span_work(n_readings)
+        if not self.outcomes.certain.all() and (spans := self._spans_for(n_readings)):
+            return spans.work(n_readings)
         if self._is_filtered(n_readings, SAMPLED_TARGETS):
-            return self._filter_work(n_readings) / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
+            return self._filter_work(n_readings)
         return super().value_work(n_probes, max_targets)
 
     @cached_property
-    def _memory(self) -> int | None:
-        return None if self.lag_one_correlation is None else markov_memory(self.lag_one_correlation)
+    def _spans(self) -> Spans | None:
+        memory = None if self.lag_one_correlation is None else markov_memory(self.lag_one_correlation)
+        return None if memory is None else Spans(self.views, self.index, len(self.demand), memory)
 
-    @cached_property
-    def _spans(self) -> list[TargetGroup]:
-        """The targets in groups of a few slots, each of which forgets the readings that no longer matter."""
-        assert self._memory is not None
-        runs = groupby(self.views, lambda view: (view.covariance, view.slot // _SPAN_SLOTS))
-        return [TargetGroup(list(views), self.index, self._memory) for _, views in runs]
-
-    def _span_work(self, n_readings: int) -> float:
-        assert self._memory is not None
-        share = min(1, (self._memory + _SPAN_SLOTS) / len(self.demand))
-        return conditioning_work(ceil(share * n_readings), SAMPLED_TARGETS)
-
-    def _is_spanned(self, n_readings: int) -> bool:
-        """Return whether a scenario is scored on one span of slots. That adds noise, so it must save much work."""
-        if self._memory is None:
-            return False
-        filter_cost = self._filter_work(n_readings) / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
-        whole = min(filter_cost, conditioning_work(n_readings, SAMPLED_TARGETS))
-        return thresholds.SPAN_SAVING * self._span_work(n_readings) < whole
-
-    def _spanned_values(self, landed: Ints, generator: np.random.Generator) -> Floats:
-        """Score each scenario on one span, drawn in proportion to its variance, which is unbiased."""
-        variances = np.array([span.variance for span in self._spans])
-        values = np.full(len(landed), self._start)
-        if not variances.sum():
-            return values
-        drawn = generator.choice(len(variances), len(landed), p=variances / variances.sum())
-        for number in np.unique(drawn):
-            points, noise = self.outcomes.unpack(landed[drawn == number])
-            removed = self._spans[number].removed_variance(points, noise, generator, SAMPLED_TARGETS)
-            values[drawn == number] += removed * (variances.sum() / variances[number])
-        return values
+    def _spans_for(self, n_readings: int) -> Spans | None:
+        """Return the spans if a scenario is to be scored on one. That adds noise, so it must save much work."""
+        if self._spans is None:
+            return None
+        whole = min(self._filter_work(n_readings), conditioning_work(n_readings, SAMPLED_TARGETS))
+        return self._spans if thresholds.SPAN_SAVING * self._spans.work(n_readings) < whole else None
 
     def _most_readings(self, landed: Ints) -> int:
         counts = np.where(landed >= 0, self.outcomes.n_readings[landed], 0)
         return int(counts.sum(axis=1).max(initial=0))
 
     def _filter_work(self, n_readings: int) -> float:
+        """Return the filter's work for one scenario, in kernel entries."""
         n_slots, n_sites = self.demand.shape
-        return filter_work(n_readings + len(self._known_readings[0]), n_sites, n_slots)
+        products = filter_work(n_readings + len(self._known_readings[0]), n_sites, n_slots)
+        return products / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
 
     def _is_filtered(self, n_readings: int, n_targets: int) -> bool:
         """Return whether a Kalman filter applies, and beats one factorization of all readings."""
         if self.lag_one_correlation is None or n_readings < thresholds.FILTERED_READINGS:
             return False
-        filter_cost = self._filter_work(n_readings) / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
-        return filter_cost < conditioning_work(n_readings, n_targets)
+        return self._filter_work(n_readings) < conditioning_work(n_readings, n_targets)
 
     def _filtered_values(self, landed: Ints, n_readings: int, may_round: bool) -> Floats:
         assert self.lag_one_correlation is not None

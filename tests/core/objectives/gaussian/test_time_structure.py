@@ -9,8 +9,8 @@ from csdsl.core.linalg.conditioning import merge_readings
 from csdsl.core.linalg.covariance import Dense, Kronecker
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.overlaps import PairOverlaps, SearchedByOverlaps
-from csdsl.core.objectives.gaussian.steady import static_stand_in
-from csdsl.core.objectives.gaussian.target_groups import markov_memory
+from csdsl.core.objectives.gaussian.spans import markov_memory
+from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.problem import Sampling
@@ -150,3 +150,17 @@ def test_the_smoother_is_kriging_on_all_readings(n_slots, noise):
     found = smoothed(Dense(SPATIAL), temporal.diagonal(1), readings)
     assert found.mean == pytest.approx(values @ weights, abs=1e-7)
     assert found.variance == pytest.approx(joint.diagonal() - (weights * joint[points]).sum(axis=0), abs=1e-7)
+
+
+def test_a_precise_search_gets_true_values_and_no_stand_in():
+    readings = np.arange(6) * N_SITES + np.arange(N_SITES)[:, None]
+    steady = utility_of(0.8 ** lags(6), readings, np.full(N_SITES, 0.3), np.ones((6, N_SITES)))
+    single = polled(5, 0.6)
+    plan = (0, 2, 4, 7)
+    for objective in (
+        SearchedAsStatic(steady, static_stand_in(steady)),
+        SearchedByOverlaps(single, PairOverlaps(single)),
+    ):
+        exact = pytest.approx(objective.value(plan, Sampling()).estimate, rel=1e-9)
+        assert objective.state_at(plan, Sampling(precise=True)).value == exact
+        assert objective.state_at(plan, Sampling()).value != exact

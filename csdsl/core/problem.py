@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -158,10 +158,10 @@ class Softenable(ABC):
     """A state of an objective that holds a least of several values, which does not rise until all of them do."""
 
     @abstractmethod
-    def softened(self, softness: float) -> ObjectiveState:
+    def softened(self, softness: float) -> Self:
         """Return this state as one in which values that are about this near to the least count too.
 
-        The two share their plan, so a probe that is added to one is in both. A softness of 0 is the objective itself.
+        A softness of 0 gives the search's own state. Once a probe is added to one of the two, the other is spent.
         """
 
 
@@ -184,6 +184,11 @@ class Objective(ABC):
     draws_scenarios: bool = True  # if not, a step costs the same however many scenarios a search asks for
     is_rugged: bool = False  # its value is set by one weakest spot, so single swaps soon stall
     has_worst: bool = False  # it, or a part of it, is the least of several objectives
+
+    @property
+    def has_noisy_gains(self) -> bool:
+        """Whether the search's gains are means over a few scenarios."""
+        return self.n_sampled_means > 0 and self.draws_scenarios
 
     @abstractmethod
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:

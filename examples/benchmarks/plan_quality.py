@@ -2,6 +2,7 @@
 
 A rival's lead is the share by which its reported figure is better than the plan's: the value, or the least cost.
 Restarted swaps get ten times as long as the default solve took, up to a limit. Each problem has one core.
+Where a rival wins, the default solve is run on nine more seeds, which shows what is left of the lead at equal time.
 """
 
 import sys
@@ -22,11 +23,11 @@ MOST_SECONDS = 45
 TOLERATED_LEAD = 0.01
 
 
-def default_plan(drawn):
+def default_plan(drawn, **settings):
     """Return the default plan, the seconds that its solve took, and the rivals for its problem."""
     model = drawn.model()
     compiled = model._compiled
-    route = compiled.route(model._settings({}))
+    route = compiled.route(model._settings(settings))
     result = Task.of(compiled, route).run()
     rivals = Rivals(compiled, route.config, drawn.tables["spots"], result.plan)
     return result.plan, sum(result.seconds.values()), rivals
@@ -55,10 +56,25 @@ def race(seed):
             return None
         own = rivals.scored(plan)
         plans = rivals.plans(min(PATIENCE * seconds, MOST_SECONDS))
-        leads = {name: lead(rivals.compiled, rivals.scored(other), own) for name, other in plans.items()}
-    leader = max(leads, key=leads.get)
-    print(f"{seed:5} {drawn.label:50} {seconds:5.2f} s  {leads[leader]:+7.2%} {leader}", flush=True)
+        scored = {name: rivals.scored(other) for name, other in plans.items()}
+        leads = {name: lead(rivals.compiled, other, own) for name, other in scored.items()}
+        leader = max(leads, key=leads.get)
+        line = f"{seed:5} {drawn.label:50} {seconds:5.2f} s  {leads[leader]:+7.2%} {leader}"
+        if leads[leader] > TOLERATED_LEAD:
+            line += f", and {lead_at_equal_time(drawn, scored[leader]):+.2%} at equal time"
+    print(line, flush=True)
     return leads
+
+
+def lead_at_equal_time(drawn, rival):
+    """Return a rival's lead over the best plan of more seeds. They stop once it is within what is tolerated."""
+    least = np.inf
+    for seed in range(1, PATIENCE):
+        plan, _, rivals = default_plan(drawn, seed=seed)
+        least = min(least, lead(rivals.compiled, rival, rivals.scored(plan)))
+        if least <= TOLERATED_LEAD:
+            break
+    return least
 
 
 def main(first, end):

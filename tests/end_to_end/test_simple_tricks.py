@@ -88,6 +88,41 @@ def test_the_largest_deviation_has_a_certificate():
     assert 0.4 * plan.value.estimate < plan.certificate.bound < plan.value.estimate
 
 
+def test_the_largest_deviation_pays_for_many_probes_though_not_for_the_first():
+    def largest_sd(picks):
+        explained = MATRIX[picks] * np.linalg.solve(
+            MATRIX[np.ix_(picks, picks)] + 0.04 * np.eye(len(picks)), MATRIX[picks]
+        )
+        return np.sqrt(1 - explained.sum(axis=0).min())
+
+    assert min(largest_sd([site]) for site in range(300)) + 0.003 > 1
+    plan = solved("minimize worst_sd(f) + 0.003 * cost", polish=False, certify=False)
+    picks = list(map(int, chosen(plan)))
+    assert largest_sd(picks) + 0.003 * len(picks) < 0.9
+
+
+@pytest.mark.parametrize("softness", [0.3, 0.01])
+def test_softened_gains_of_the_largest_deviation_are_differences_of_its_values(softness):
+    body = f"{FIELD}; {FIXED}; minimize worst_sd(f); subject to {{ count <= 30 }}"
+    objective = model(body, spots=SPOTS)._compiled.objective
+
+    def state(plan):
+        return objective.state_at(plan, Sampling()).softened(softness)
+
+    plan = tuple(range(25))
+    differences = [state((*plan, site)).value - state(plan).value for site in (40, 90, 200)]
+    assert state(plan).gains(np.array([40, 90, 200])) == pytest.approx(differences, abs=1e-12)
+    assert state(plan).softened(0).value == objective.state_at(plan, Sampling()).value
+
+
+def test_coverage_by_sensors_that_fail_has_an_exact_value():
+    pools = FIXED.replace("cost = 1", "response = 0.7")
+    plan = solved("maximize coverage(radius: 900 m); subject to { count <= 20 }", pools)
+    picks = list(map(int, chosen(plan)))
+    n_covering = (np.linalg.norm(PLACES[:, None] - PLACES[picks], axis=2) <= 900).sum(axis=1)
+    assert plan.value.low == plan.value.high == pytest.approx(np.mean(1 - 0.3**n_covering))
+
+
 def test_rare_silence_costs_at_most_one_more_probe():
     goal = "minimize cost; subject to { information_gain(f) >= 40 }"
     unreliable = solved(goal, FIXED.replace("cost = 1", "cost = 1; response = 0.99"))

@@ -10,6 +10,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -49,6 +50,7 @@ class Composition(ModelObjective):
         self.n_sampled_means = sum(part.n_sampled_means for part in parts)
         self.monotone = all(part.monotone for part in parts)
         self.is_steered = any(part.is_steered for part in parts)
+        self.draws_scenarios = any(part.draws_scenarios for part in parts)
         self.has_worst = any(part.has_worst for part in parts)
         self.rounding_tolerance = max(part.rounding_tolerance for part in parts)
 
@@ -301,6 +303,6 @@ class _CompositionState(Softenable):
     def without(self, candidate: int) -> _CompositionState:
         return replace(self, parts=self.parts.without(candidate))
 
-    def softened(self, softness: float) -> _CompositionState:
+    def softened(self, softness: float) -> Self:
         parts = self.parts.softened(softness) if isinstance(self.parts, _SeparateStates) else self.parts
-        return _CompositionState(self.objective, parts, softness)
+        return replace(self, parts=parts, softness=softness)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,6 +31,7 @@ from csdsl.core.problem import (
     Sampling,
     Screened,
     Selection,
+    Softenable,
     SwapTable,
     ValueInterval,
 )
@@ -267,7 +268,7 @@ class _Draws:
 
 
 @dataclass
-class _ExpectationState(Screened):
+class _ExpectationState(Screened, Softenable):
     """An expected utility at a plan, on the scenarios of a search.
 
     On independent scenarios, values and gains are those of the sample mean, which is what a guarantee is about.
@@ -309,6 +310,12 @@ class _ExpectationState(Screened):
         else:
             other.value = _mean_value(other.utility_state)
         return other
+
+    def softened(self, softness: float) -> Self:
+        if not isinstance(self.utility_state, Softenable):
+            return self
+        utility_state = self.utility_state.softened(softness)
+        return replace(self, utility_state=utility_state, value=_mean_value(utility_state))
 
     @property
     def _adds_up_gains(self) -> bool:

@@ -1,4 +1,4 @@
-"""Searching by reach, for sensors that each give many readings.
+"""Searching by reach: for coverage by sensors that move or fail, and for sensors that each give many readings.
 
 Let r[o, t], from 0 to 1, be the share of target t that outcome o reaches. If each probe takes its share of what
 the others leave, then probes that land independently have the expected value
@@ -48,6 +48,8 @@ class Reach(ABC):
 
 class SearchedByReach(ExpectedUtility):
     """An expected utility whose search goes by its `reach`. Its reported value is still the utility's own."""
+
+    draws_scenarios = False
 
     def __init__(self, utility: Utility, reach: Reach) -> None:
         super().__init__(utility)

@@ -46,7 +46,7 @@ def coverage(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
         else _by_slot(table, demand, outcomes)
     )
     utility = FacilityLocation(outcomes, slots, max_value=1.0)
-    if outcomes.has_moving_bundles and outcomes.chance.shape[0] * demand.size <= _MAX_REACH_ENTRIES:
+    if not outcomes.certain.all() and outcomes.chance.shape[0] * demand.size <= _MAX_REACH_ENTRIES:
         return ObjectiveTerm(SearchedByReach(utility, CoverageReach(outcomes, slots)), call)
     return ObjectiveTerm(ExpectedUtility(utility), call)
 

@@ -1,7 +1,7 @@
 """The largest standard deviation that readings leave at any target.
 
 The largest value does not fall until all that tie with it do, which leaves greedy blind. So a search lowers a smooth
-stand-in: the 64-norm of the variances or, if there is a limit to reach, the root of the sum of their excess over it.
+stand-in: a high norm of the variances or, if there is a limit to reach, the root of the sum of their excess over it.
 The root makes the last of the excess count for most. Source of the second: Krause, McMahan, Guestrin and Gupta
 (2008), Robust submodular observation selection.
 """
@@ -12,6 +12,7 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,16 +25,20 @@ from csdsl.core.objectives.gaussian.views import View
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.objectives.utility import OutcomeRelaxation, Utility, UtilityState
-from csdsl.core.problem import Effort, LinearBound, Sampling
+from csdsl.core.problem import Effort, LinearBound, Sampling, Softenable
 from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
 _SQUARINGS = 6  # which make the power 64
+_SOFTENED_SQUARINGS = (5, 10)  # the fewest and the most, where a walk chooses the power
+_SOFTNESS_POWERS = 4  # The power is this many times the largest prior deviation over the softness.
+_LEAST_POWER = 1e-190
 _WATCHED_TARGETS = 400  # from which gains are worked out
 _STORED_POINTS = 4_000  # Up to so many, the covariance is kept whole, since a step reads many of its rows.
 _VALUE_ENTRIES = 1 << 21
 # A step takes plain arithmetic on each entry, where others take a kernel's. So many entries count as one.
 _ENTRIES_PER_UNIT = 8
+_PRODUCTS_PER_UNIT = 300  # in the matrix products that condition on the plan
 _UNSURE_SHARE = 1 - 1e-6  # of a gain that rests on a sample of the targets, so that it cannot claim the limit
 
 
@@ -80,6 +85,9 @@ class WorstDeviation(Utility):
     def initial_state(self, sampling: Sampling) -> UtilityState:
         return _SmoothState(self)
 
+    def history_cost(self, n_probes: int) -> float:
+        return n_probes**2 * self.covariance.size / _PRODUCTS_PER_UNIT
+
     def why_inexact(self) -> str | None:
         return "the search follows a smooth stand-in for the largest deviation"
 
@@ -120,12 +128,13 @@ class WorstDeviation(Utility):
         return conditioning_work(n_probes, self.targets)
 
 
-class _SmoothState:
+class _SmoothState(Softenable):
     """The stand-in at a plan. It starts at the utility's own value, and reaches any limit just when that does."""
 
     def __init__(self, utility: WorstDeviation) -> None:
         self._utility = utility
         self._outcomes: dict[int, int] = {}
+        self._norm = _Norm(_SQUARINGS)
         self._condition()
         self._start = float(utility.values(np.zeros((1, 0), int))[0])
         self._first_penalty = self._penalty()
@@ -139,11 +148,15 @@ class _SmoothState:
         self._at_targets = self._variances[utility.points] + utility.nugget
 
     def _penalty(self) -> float:
-        """Return the root of the 64-norm, or of the sum of the excess."""
+        """Return the root of the norm, or of the sum of the excess."""
         if self._utility.limit is not None:
             return float(np.sqrt(np.maximum(self._at_targets - self._utility.limit**2, 0).sum()))
         largest = self._at_targets.max()
-        return float(_root_of_norm(_powers(self._at_targets / largest).sum(), largest)) if largest else 0.0
+        return (
+            float(self._norm.root(self._norm.powers(self._at_targets / largest).sum(), largest))
+            if largest
+            else 0.0
+        )
 
     @property
     def _worth(self) -> float:
@@ -169,9 +182,11 @@ class _SmoothState:
         if limit is None:
             watched = np.argsort(-self._at_targets, kind="stable")[:_WATCHED_TARGETS]
             largest = self._at_targets.max()
-            unwatched = _powers(np.delete(self._at_targets, watched) / largest).sum()
-            sums = self._sums_after(watched, outcomes, lambda variances: _powers(variances / largest))
-            return penalty - _root_of_norm(unwatched + sums, largest)[None]
+            unwatched = self._norm.powers(np.delete(self._at_targets, watched) / largest).sum()
+            sums = self._sums_after(
+                watched, outcomes, lambda variances: self._norm.powers(variances / largest)
+            )
+            return penalty - self._norm.root(unwatched + sums, largest)[None]
         above = np.flatnonzero(self._at_targets > limit**2)
         watched = above[:: 1 + len(above) // _WATCHED_TARGETS]
         sums = self._sums_after(watched, outcomes, lambda variances: np.maximum(variances - limit**2, 0))
@@ -202,14 +217,29 @@ class _SmoothState:
         other._condition()
         return other
 
+    def softened(self, softness: float) -> Self:
+        if self._utility.limit is not None:
+            return self
+        other = copy.copy(self)
+        other._norm = _Norm(_SQUARINGS)
+        if softness:
+            squarings = round(np.log2(_SOFTNESS_POWERS * self._utility.max_value / softness))
+            other._norm = _Norm(int(np.clip(squarings, *_SOFTENED_SQUARINGS)))
+        return other
 
-def _powers(shares: Floats) -> Floats:
-    """Return shares^64. One that is next to nothing counts as 0.001, since subnormal numbers are slow."""
-    powers = np.maximum(shares, 1e-3)
-    for _ in range(_SQUARINGS):
-        np.square(powers, out=powers)
-    return powers
 
+class _Norm(NamedTuple):
+    """The p-norm of variances, for p = 2^squarings. They are given as shares of the largest."""
 
-def _root_of_norm(sums: Floats, largest: float) -> Floats:
-    return np.sqrt(largest * sums ** (1 / 2**_SQUARINGS))
+    squarings: int
+
+    def powers(self, shares: Floats) -> Floats:
+        """Return shares^p, with a floor, since subnormal numbers are slow."""
+        powers = np.maximum(shares, _LEAST_POWER ** (1 / 2**self.squarings))
+        for _ in range(self.squarings):
+            np.square(powers, out=powers)
+        return powers
+
+    def root(self, sums: Floats, largest: float) -> Floats:
+        """Return the square root of the norm, from sums of `powers`."""
+        return np.sqrt(largest * sums ** (1 / 2**self.squarings))

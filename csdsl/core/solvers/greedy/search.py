@@ -26,6 +26,7 @@ STEP_OVERHEAD = 1.5e4  # the fixed cost of a step, in array entries
 _SATURATION_ROUNDS = 7  # of bisection, which finds the cap to 1/128 of the range
 _JAMMED_SHARE = 0.9  # of the candidates
 _CROWDING_POWERS = (0.5, 1.5, 8)
+_INVESTING_SHARES = (0.25, 0.05)  # of the cost
 _ONE_FLEET_SHARE = 0.8  # of a plan's probes
 _FLEET_TRIALS = 4  # Passes within fleets may take so many times the work of the trials of bundles.
 _LONG_PLAN = 100  # probes
@@ -80,6 +81,8 @@ class Search:
                 best = self.problem.best_of(
                     best, self._run_pass(first_rule, CrowdingChooser(self.greedy, power))
                 )
+        if self.problem.objective.is_rugged and not self.problem.objective.has_worst:
+            best = self._invest(best)
         if self.passes.threshold_budget:
             best = self._threshold_greedy(best, self.passes.threshold_budget)
         if self.problem.objective.has_worst:
@@ -97,12 +100,8 @@ class Search:
         return entries / (step_entries(objective, self.sampling) + history)
 
     def is_hemmed_in(self, plan: Selection) -> bool:
-        """Return whether caps bind beside the count, and so turn down most of the swaps that would help.
-
-        Sampled gains are too rough, and too dear, for the moves that get round that.
-        """
-        is_capped = self.passes.capped and self.problem.feasible_set.free_size < len(plan)
-        return is_capped and not self.problem.objective.n_sampled_means
+        """Return whether caps bind beside the count, and so turn down most of the swaps that would help."""
+        return self.passes.capped and self.problem.feasible_set.free_size < len(plan)
 
     def state_at(self, plan: Selection) -> ObjectiveState:
         """Return the state at a plan. The first call may use up the state of the last pass."""
@@ -182,6 +181,19 @@ class Search:
                 break
             chooser = FleetChooser(self.greedy, groups == group)
             best = self.problem.best_of(best, self._run_pass(best_ratio, chooser))
+        return best
+
+    def _invest(self, best: Incumbent) -> Incumbent:
+        """Run passes that count less and less of the cost, until a part of one pays for itself.
+
+        Where the weakest spot sets the value, the first probes gain next to nothing, though many together may pay.
+        """
+        cost_weight = self.problem.goal.cost_weight
+        for share in _INVESTING_SHARES:
+            if cost_weight and not best.plan:
+                best = self.problem.best_of(
+                    best, self._run_pass(net_of_cost(share * cost_weight, best_ratio))
+                )
         return best
 
     def _is_jammed(self, best: Incumbent) -> bool:

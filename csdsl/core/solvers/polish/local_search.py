@@ -59,8 +59,9 @@ class _LocalSearch:
         self._refill_rule = self._rules[-1]
 
         objective = self._problem.objective
-        step_entries = objective.step_cost * search.sampling.count + STEP_OVERHEAD
-        fewest, most = _STEPS_PER_PROBE_SAMPLED if objective.n_sampled_means else _STEPS_PER_PROBE_EXACT
+        n_scenarios = search.sampling.count if objective.draws_scenarios else 1
+        step_entries = objective.step_cost * n_scenarios + STEP_OVERHEAD
+        fewest, most = _STEPS_PER_PROBE_SAMPLED if objective.has_noisy_gains else _STEPS_PER_PROBE_EXACT
         affordable = np.clip(
             thresholds.POLISH_MEDIUM_ENTRIES / step_entries, fewest * len(plan), most * len(plan)
         )

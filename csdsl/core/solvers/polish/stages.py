@@ -10,9 +10,12 @@ from csdsl.runtime import thresholds
 
 _SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
 _REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
-_SHORT_PLAN = 15  # probes
-_WANTED_STEPS_PER_PROBE = 12  # A walk may take these if they are more than its usual steps,
+_SHORT_PLAN = 30  # probes
+_WANTED_STEPS_PER_PROBE = 20  # A walk may take these if they are more than its usual steps,
 _LONGEST_WALK = 5  # but no more than this many times those.
+_UNSTRETCHED_PLAN = (
+    300  # probes. In a long plan, good luck and bad even out, so it gains less from more steps.
+)
 _LEAST_STEPS_PER_PROBE = 3  # A shorter walk could not cool.
 
 
@@ -52,15 +55,17 @@ def _walk_steps(search: Search, plan: Selection) -> float:
         if not problem.goal.priced and search.state_at(plan).value >= _SATURATED_SHARE * problem.max_value:
             return 0
         return _stretched(search.affordable_steps(thresholds.LONG_WALK_ENTRIES, len(plan)), plan)
-    # Each probe of a short plan matters, and a search on few scenarios may misjudge it.
+    # No table of swaps has annealed a plan whose probes land by chance. Each probe of a short one matters.
     objective = problem.objective
-    is_noisy = objective.n_sampled_means and not objective.is_steered and not search.passes.rotation
-    usual = search.affordable_steps(thresholds.SHORT_WALK_ENTRIES, len(plan))
-    if is_noisy and len(plan) <= _SHORT_PLAN:
-        return _stretched(usual, plan)
-    return usual if problem.goal.priced or feasible_set.has_minimums or search.is_hemmed_in(plan) else 0
+    is_chancy = objective.n_sampled_means and not objective.is_steered and not search.passes.rotation
+    if is_chancy and len(plan) <= _SHORT_PLAN:
+        return _stretched(search.affordable_steps(thresholds.LONG_WALK_ENTRIES, len(plan)), plan)
+    if problem.goal.priced or feasible_set.has_minimums or search.is_hemmed_in(plan):
+        return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES, len(plan))
+    return 0
 
 
 def _stretched(usual_steps: float, plan: Selection) -> float:
     """Return the usual steps, or more if they are too few for a plan of this length."""
-    return min(max(usual_steps, _WANTED_STEPS_PER_PROBE * (len(plan) + 1)), _LONGEST_WALK * usual_steps)
+    longest = usual_steps * min(_LONGEST_WALK, _UNSTRETCHED_PLAN / (len(plan) + 1))
+    return max(usual_steps, min(_WANTED_STEPS_PER_PROBE * (len(plan) + 1), longest))

@@ -5,6 +5,7 @@ an energy in which the spacing and any target are soft, and keeps the best plan 
 
     energy.py    what the walk prefers, and how that changes as it cools
     moves.py     where it is, and its three kinds of move
+    stand_bys.py the few candidates that most redraws look at
     records.py   the best plan that it has met
     rounds.py    where each round starts, and when to stop
 """

@@ -79,7 +79,7 @@ class Energy:
 
     def softened(self, state: ObjectiveState) -> ObjectiveState:
         """Return the state as the walk sees it."""
-        if self._problem.objective.has_worst and isinstance(state, Softenable):
+        if self._problem.objective.is_rugged and isinstance(state, Softenable):
             return state.softened(self._softness)
         return state
 

@@ -18,6 +18,7 @@ from csdsl.core.solvers.greedy.rules import best_ratio, net_of_cost, shifted_rat
 from csdsl.core.solvers.greedy.search import Search
 from csdsl.core.solvers.polish.walk.energy import Energy, hardened
 from csdsl.core.solvers.polish.walk.records import Records
+from csdsl.core.solvers.polish.walk.stand_bys import StandBys
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 _BIRTH_SHARE = 0.2  # of the redraws take no probe out
@@ -41,6 +42,7 @@ class Walker:
         self._feasible_set = search.problem.feasible_set
         self._records = records
         self._energy = energy
+        self._stand_bys: dict[int, StandBys | None] = {}  # by probe
         self._random = np.random.default_rng([search.sampling.seed, search.sampling.stream])
         self._bundles = BundleChooser(self._greedy) if self._greedy.is_bundled.any() else None
         self._groups = self._feasible_set.pricing.groups
@@ -78,21 +80,19 @@ class Walker:
             self._renew_state()
         leaving = self._leaving()
         plan, state = self._without(leaving)
-        unspaced = self._feasible_set.unspaced
-        allowed = unspaced.allowed(plan)
-        if unspaced.has_minimums:
-            allowed &= unspaced.completing(plan)
-        candidates = np.flatnonzero(allowed)
+        stand_bys = self._stand_bys.pop(leaving[0], None) if leaving else None
+        candidates = self._replacements(plan, stand_bys)
         if not len(candidates):
             return
-        gains = state.gains(candidates)
+        soft_state = self._energy.softened(state)
+        gains = soft_state.gains(candidates)
         overlaps = self._energy.overlaps(plan)
         if not overlaps[list(plan)].any():
             fits = overlaps[candidates] == 0
-            self._offer_extension(plan, state.value, candidates[fits], gains[fits])
-        soft_state = self._energy.softened(state)
-        if soft_state is not state:
-            gains = soft_state.gains(candidates)
+            # A steered state's own gains are no truer than the softened ones.
+            has_truer_gains = soft_state is not state and not self._problem.objective.is_steered
+            true_gains = state.gains(candidates) if has_truer_gains else gains
+            self._offer_extension(plan, state.value, candidates[fits], true_gains[fits])
         if leaving:
             self._energy.note_loss(self._energy.softened(self._state).value - soft_state.value)
 
@@ -100,9 +100,13 @@ class Walker:
             plan, gains, self._greedy.prices(plan)[candidates], overlaps[candidates]
         )
         energies[gains <= self._problem.rounding_error(state.value)] -= self._energy.mean_loss
+        unspaced = self._feasible_set.unspaced
         may_stay_out = not unspaced.has_minimums or unspaced.feasible(plan)
         drawn = self._draw(np.append(energies, 0 if may_stay_out else -np.inf))
         joining = tuple(candidates[drawn : drawn + 1].tolist())
+        if joining and leaving:
+            passed_on = stand_bys.used() if stand_bys else StandBys.best_of(candidates, energies)
+            self._stand_bys[joining[0]] = passed_on
         if joining == leaving:
             return
         for candidate in joining:
@@ -167,6 +171,14 @@ class Walker:
         change = self._energy.of_plan(plan, state) - self._energy.of_plan(self.plan, self._state)
         if is_forced or change > -temperature * self._random.exponential():
             self.plan, self._state = plan, state
+
+    def _replacements(self, plan: Selection, stand_bys: StandBys | None) -> Ints:
+        """Return the candidates that may join a plan if the spacing is soft: those of the list, if there is one."""
+        unspaced = self._feasible_set.unspaced
+        allowed = unspaced.allowed(plan)
+        if unspaced.has_minimums:
+            allowed &= unspaced.completing(plan)
+        return stand_bys.candidates[allowed[stand_bys.candidates]] if stand_bys else np.flatnonzero(allowed)
 
     def _leaving(self) -> Selection:
         """Draw the probe, or none, that a redraw takes out."""

@@ -1,6 +1,7 @@
 """The rounds of a walk. Each cools once, from the best plan so far or from a fresh one.
 
 The walk stops early once fresh rounds keep ending about as well as the best plan, so easy problems get few steps.
+It goes on past its usual steps while it is still finding clearly better plans.
 """
 
 from typing import NamedTuple
@@ -14,8 +15,9 @@ from csdsl.core.solvers.polish.walk.records import Records
 from csdsl.runtime.progress import advance
 
 _STEPS_PER_PROBE = 20  # the fewest in a round, unless there is only one
-_MAX_ROUNDS = 32
+_USUAL_ROUNDS = 32  # at most
 _ENOUGH_MATCHES = 3
+_MOST_OVERTIME = 2  # times the usual steps
 _RANDOM_SHARE = 0.5  # of a fresh plan's probes
 _OWNER_STEPS = 1.5  # for each step of the redraws
 
@@ -46,13 +48,17 @@ def walk(search: Search, plan: Selection, max_steps: int) -> Selection:
     kinds: tuple[_Round, ...] = _CAPPED_ROUNDS if search.is_hemmed_in(plan) else _ROUNDS
     if search.problem.feasible_set.spacings:
         kinds = _SPACED_ROUNDS
-    n_rounds = int(min(_MAX_ROUNDS, max(1, max_steps // (_STEPS_PER_PROBE * (len(plan) + 1)))))
-    n_steps = min(max_steps // n_rounds, 2 * _STEPS_PER_PROBE * (len(plan) + 1))
     records = Records(search, plan)
     energy = Energy(search.greedy, records.best, search.new_state(plan).value - search.new_state(()).value)
     walker = Walker(search, records, energy)
     n_matches = 0
-    for number in range(n_rounds):
+    n_done = 0
+    last_step = max_steps
+    for number in range(_MOST_OVERTIME * _USUAL_ROUNDS):
+        n_steps = _round_steps(len(records.best.plan), max_steps)
+        if n_done + n_steps / 2 > last_step:
+            break
+        n_done += n_steps
         kind = kinds[number % len(kinds)]
         best_before = records.best
         walker.go_to_best()
@@ -62,9 +68,17 @@ def walk(search: Search, plan: Selection, max_steps: int) -> Selection:
         n_matches += kind.is_fresh and records.is_matched
         if not records.is_near_best(best_before):
             n_matches = 0
+            last_step = min(max(last_step, 2 * n_done), _MOST_OVERTIME * max_steps)
         if n_matches == _ENOUGH_MATCHES:
             break
     return in_old_order(plan, records.best.plan)
+
+
+def _round_steps(n_probes: int, max_steps: int) -> int:
+    """Return the length of a round, such that a whole number of them take about `max_steps`."""
+    fewest = _STEPS_PER_PROBE * (n_probes + 1)
+    n_rounds = min(_USUAL_ROUNDS, max(1, max_steps // fewest))
+    return min(max_steps // n_rounds, 2 * fewest)
 
 
 def _cool(

@@ -1,13 +1,14 @@
 """Races the default plan against simple rivals: python plan_quality.py FIRST_SEED END_SEED.
 
 A rival's lead is the share by which its reported figure is better than the plan's: the value, or the least cost.
-Restarted swaps get ten times as long as the default solve took, up to a limit. Each problem has one core.
+Restarted swaps get ten times as long as the default solve took, up to a limit. Times are the processor's, on one core.
 Where a rival wins, the default solve is run on nine more seeds, which shows what is left of the lead at equal time.
 """
 
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from time import process_time
 
 import numpy as np
 from random_problems import draw
@@ -28,9 +29,11 @@ def default_plan(drawn, **settings):
     model = drawn.model()
     compiled = model._compiled
     route = compiled.route(model._settings(settings))
+    start = process_time()
     result = Task.of(compiled, route).run()
+    seconds = process_time() - start
     rivals = Rivals(compiled, route.config, drawn.tables["spots"], result.plan)
-    return result.plan, sum(result.seconds.values()), rivals
+    return result.plan, seconds, rivals
 
 
 def lead(compiled, rival, own):

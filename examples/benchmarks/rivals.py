@@ -4,7 +4,7 @@ They take their gains, values and constraints from the compiled model, so they a
 """
 
 from dataclasses import replace
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 
@@ -121,9 +121,9 @@ class Rivals:
 
     def restarted_swaps(self, seconds):
         """From random plans, replace each probe in turn by the best one, until none changes or time is up."""
-        deadline = perf_counter() + seconds
+        deadline = process_time() + seconds
         plans = [self.settled(self.random_plan(), deadline)]
-        while perf_counter() < deadline:
+        while process_time() < deadline:
             plans.append(self.settled(self.random_plan(), deadline))
         return self.best_of(plans)
 
@@ -134,7 +134,7 @@ class Rivals:
         state = problem.objective.state_at(plan, self.config.search)
         best = problem.incumbent(plan, state.value)
         failures = 0
-        while failures < len(best.plan) and perf_counter() < deadline:
+        while failures < len(best.plan) and process_time() < deadline:
             first, *rest = best.plan
             trial_state, trial = self.refilled(problem, state.without(first), tuple(rest))
             if problem.better(trial, best) and set(trial.plan) != set(best.plan):

@@ -24,6 +24,7 @@ from csdsl.runtime.arrays import Bools, Floats, Ints
 _BIRTH_SHARE = 0.2  # of the redraws take no probe out
 _OVERLAP_SHARE = 0.2  # of the others take out one that breaks the spacing, if there is one
 _PRICE_SHIFTS = (0.01, 0.3, 1, 10)  # in mean prices
+_NEWCOMER_TEMPERATURE = 0.2  # as a share of that of a redraw
 _RENEWAL_STEPS_PER_PROBE = 10
 _NO_GROUP = -1
 
@@ -166,8 +167,10 @@ class Walker:
         state = hardened(queue.state)
         self._records.offer(plan, state.value)
 
-        # Newcomers have not been redrawn yet, so each of them is allowed its own loss.
-        temperature = self._energy.temperature * max(1, len(set(plan) - set(self.plan)))
+        # Newcomers have not been redrawn yet, so each of them is allowed a small loss.
+        temperature = (
+            _NEWCOMER_TEMPERATURE * self._energy.temperature * max(1, len(set(plan) - set(self.plan)))
+        )
         change = self._energy.of_plan(plan, state) - self._energy.of_plan(self.plan, self._state)
         if is_forced or change > -temperature * self._random.exponential():
             self.plan, self._state = plan, state

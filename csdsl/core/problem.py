@@ -154,6 +154,18 @@ class Screened(ABC):
         """Return an upper bound on each of these gains, or None if no cheap one is at hand."""
 
 
+class Batched(ABC):
+    """A state to which many choices are added at once for little more than one."""
+
+    @abstractmethod
+    def least_gains(self, gains: Floats, added: int) -> Floats:
+        """Return about the least that would be left of the `gains` of all choices, were this one added."""
+
+    @abstractmethod
+    def add_batch(self, keys: Sequence[int], choices: Ints) -> None:
+        """Add these choices, each under its key."""
+
+
 class Softenable(ABC):
     """A state of an objective that holds a least of several values, which does not rise until all of them do."""
 

@@ -113,10 +113,9 @@ PRUNED_WEIGHT_SHARE = 0.02
 PRUNED_READINGS = 110
 # A slot ignores readings in earlier slots whose correlation with it is at most this. Benchmark: horizon.
 HORIZON_CORRELATION = 0.05
-# Above this many points, the rows for this many likely next picks share each pass over the matrix.
-# Benchmark: look-ahead.
-LOOK_AHEAD_POINTS = 4_000
-LOOK_AHEAD_PICKS = 3
+# Above this many points, greedy picks in batches, which share each pass over the matrix. Benchmark: batches.
+BATCHED_POINTS = 3_000
+
 # If more than this share of the outcomes is asked for, the mean gains of all are computed and kept.
 # Benchmark: all gains.
 ALL_GAINS_SHARE = 0.25
@@ -240,7 +239,9 @@ BUNDLE_TRIAL_ENTRIES = 2e7
 
 # Annealing runs if probes times candidates is at most this; it holds several arrays of that size.
 # Benchmark: annealing.
-ANNEALING_MAX_SWAPS = 1_000_000
+ANNEALING_MAX_SWAPS = 10_000_000
+# It takes the rounds that touch this many entries, within limits. Benchmark: annealing rounds.
+ANNEALING_ENTRIES = 4e7
 
 # After annealing, local search still runs on plans of up to this many probes. Benchmark: swaps after annealing.
 POLISH_AFTER_ANNEALING_MAX_PROBES = 30

@@ -57,10 +57,6 @@ class _RowCache(ABC, Generic[Table]):
         positions = self.fetch(points)
         return self._table()[positions]
 
-    def has_row(self, point: int) -> bool:
-        """Return whether this row has been computed."""
-        return bool(self._positions[point] >= 0)
-
     def fetch(self, points: Ints) -> Ints:
         """Compute those of these rows that are missing, together, and return the positions of all."""
         positions = self._positions[points]

@@ -23,6 +23,7 @@ from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.objectives.utility import Utility, UtilityState
 from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import (
+    Batched,
     Effort,
     LinearBound,
     MaxScoreTerm,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from csdsl.core.linalg.covariance import Covariance
 
 _SHARES_AFTER_CHANCE_BOUND = 8  # That bound takes most of the effort, and leaves one of so many shares.
+_KEPT_VALUES = 3
 _BOUND_SCENARIOS = 16  # a bound holds however few are drawn, and more only make it a little tighter
 
 
@@ -60,6 +62,7 @@ class ExpectedUtility(ModelObjective):
         self._use_chance(utility.outcomes.chance)
 
     def _use_chance(self, chance: csr_array) -> None:
+        self._recent_values: dict[tuple[Selection, bool], float] = {}
         outcomes = self.utility.outcomes
         self.outcomes = outcomes if chance is outcomes.chance else outcomes.with_chance(chance)
         self.n_sampled_means = 0 if self.outcomes.certain.all() else 1
@@ -76,22 +79,42 @@ class ExpectedUtility(ModelObjective):
         if not self.n_sampled_means:
             sampling = replace(sampling, count=1, stratified=True)
         utility_state = self.utility.initial_state(sampling)
-        state = _ExpectationState(_Draws(self.outcomes, sampling), utility_state, _mean_value(utility_state))
-        for row in (*self.outcomes.installed_rows, *plan):
+        draws = _Draws(self.outcomes, sampling)
+        rows = (*self.outcomes.installed_rows, *plan)
+        if isinstance(utility_state, Batched) and self._has_one_outcome_each:
+            batched = _BatchedState(draws, utility_state, _mean_value(utility_state))
+            batched.add_batch(rows, np.array(rows, int))
+            return batched
+        state = _ExpectationState(draws, utility_state, _mean_value(utility_state))
+        for row in rows:
             state.add(row)
         return state
+
+    @property
+    def _has_one_outcome_each(self) -> bool:
+        """Whether every candidate is certain of one outcome, and no installed sensor moves."""
+        chance = self.outcomes.chance
+        return not self.n_sampled_means and chance.nnz == chance.shape[0] == self.outcomes.n_candidates
 
     def value(self, plan: Selection, sampling: Sampling) -> ValueInterval:
         rows = [*self.outcomes.installed_rows, *sorted(plan)]
         if self.outcomes.certain[rows].all():
-            landed = self._certain_outcomes(rows)
-            value = (
-                self.utility.rough_value(landed) if sampling.rough else self.utility.values(landed[None])[0]
-            )
-            exact = self._within_range(value)
+            exact = self._certain_value(tuple(rows), sampling.rough)
             return ValueInterval(exact, exact, exact)
         landed = np.column_stack([self.outcomes.draw(row, sampling) for row in rows])
         return sampled_value(self.utility, landed, sampling)
+
+    def _certain_value(self, rows: Selection, is_rough: bool) -> float:
+        """Return the value of rows that are certain. A few are kept, as several stages compare the same plans."""
+        values = self._recent_values
+        if (rows, is_rough) not in values:
+            landed = self._certain_outcomes(rows)
+            value = self.utility.rough_value(landed) if is_rough else self.utility.values(landed[None])[0]
+            values = dict(list(values.items())[-_KEPT_VALUES:]) | {
+                (rows, is_rough): self._within_range(value)
+            }
+            self._recent_values = values
+        return values[rows, is_rough]
 
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
         """Yield the utility's bounds. They are linear in the outcomes' counts, and so in the probes."""
@@ -181,7 +204,7 @@ class ExpectedUtility(ModelObjective):
     def swaps(self, plan: Selection, sampling: Sampling) -> SwapTable | None:
         """Return the utility's swaps, if every candidate is certain of one outcome."""
         outcome_of = self.outcomes.chance.indices
-        if self.n_sampled_means or len(outcome_of) != self.outcomes.n_candidates:
+        if not self._has_one_outcome_each:
             return None
         table = self.utility.swaps(outcome_of[list(plan)], sampling)
         if table is None or (self.outcomes.is_identity and table.changes.shape[1] == len(outcome_of)):
@@ -303,8 +326,8 @@ class _ExpectationState(Screened, Softenable):
         if not self._adds_up_gains:
             self.value = _mean_value(self.utility_state)
 
-    def without(self, candidate: int) -> _ExpectationState:
-        other = _ExpectationState(self.draws, self.utility_state.without(candidate), self.value)
+    def without(self, candidate: int) -> Self:
+        other = replace(self, utility_state=self.utility_state.without(candidate))
         if self._adds_up_gains:
             other.value -= other._gain(candidate)
         else:
@@ -332,6 +355,23 @@ class _ExpectationState(Screened, Softenable):
 
     def _mean_gains(self, outcomes: Ints) -> Floats:
         return self.utility_state.gains(outcomes, averaged=True)[0]
+
+
+class _BatchedState(_ExpectationState, Batched):
+    """The state of candidates that each have one outcome, under a utility that takes batches."""
+
+    def least_gains(self, gains: Floats, added: int) -> Floats:
+        assert isinstance(self.utility_state, Batched)
+        outcome_of = self.draws.outcomes.chance.indices
+        outcome_gains = np.zeros(len(self.draws.outcomes))
+        outcome_gains[outcome_of] = gains
+        return self.utility_state.least_gains(outcome_gains, outcome_of[added])[outcome_of]
+
+    def add_batch(self, keys: Sequence[int], choices: Ints) -> None:
+        assert isinstance(self.utility_state, Batched)
+        if len(choices):
+            self.utility_state.add_batch(keys, self.draws.outcomes.chance.indices[choices])
+            self.value = _mean_value(self.utility_state)
 
 
 @dataclass

@@ -141,7 +141,6 @@ TRIALS = [
     ("single precision", {"SINGLE_PRECISION_ENTRIES": NEVER}, searching(partial(kernel, 1_100), 45, 96)),
     ("pruned weights", {"PRUNED_WEIGHT_SHARE": 0}, searching(partial(kernel, 1_100), 70, 96)),
     ("horizon", {"HORIZON_CORRELATION": 0}, searching(in_time, 25, 16, 14)),
-    ("look-ahead", {"LOOK_AHEAD_POINTS": NEVER}, searching(partial(kernel, 5_300), 70)),
     (
         "all gains",
         {"ALL_GAINS_SHARE": NEVER},

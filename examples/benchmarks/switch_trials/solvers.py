@@ -129,6 +129,8 @@ TRIALS = [
     trial(
         "fast scenarios", {"FAST_SEARCH_MAX_ENTRIES": 1e15}, 1_200, FACILITIES, "count <= 20", **UNRELIABLE
     ),
+    trial("batches", {"BATCHED_POINTS": inf}, 5_300, VARIANCE, "count <= 170", **PLAIN),
+    trial("annealing rounds", {"ANNEALING_ENTRIES": 1e15}, 4_300, VARIANCE, "count <= 220", certify=False),
     trial("annealing", {"ANNEALING_MAX_SWAPS": 0}, 1_100, VARIANCE, "count <= 55", certify=False),
     trial(
         "swaps after annealing",

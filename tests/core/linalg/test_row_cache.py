@@ -47,4 +47,3 @@ def test_a_row_is_computed_once_and_only_if_it_is_needed():
     for _ in range(2):
         rows.combine_rows(np.array([[3, 8, 3, 20]]), np.array([[1.0, 2, 3, 0]]))
     assert computed == [3, 8]
-    assert rows.has_row(3) and not rows.has_row(20)

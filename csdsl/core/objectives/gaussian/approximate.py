@@ -5,16 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from csdsl.core.linalg.row_cache import DenseRows
 from csdsl.core.objectives.gaussian.observation import ObservationModel
 from csdsl.core.objectives.gaussian.posterior import FEW_OUTCOMES, Posterior, TrackedEntries
-from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Bools, Floats, Ints
 
 # Running gains no longer guide the search once one is off by this share of itself and of the best one.
 _MAX_DRIFT = 0.1
-# A pick with this share of the largest gain shows a greedy search, whose next picks can be guessed.
-_GREEDY_SHARE = 0.99
 
 
 class ApproximatePosterior(Posterior):
@@ -52,8 +48,11 @@ class ApproximatePosterior(Posterior):
         if self._has_drifted:
             self._is_watched = False
             self.reset(self._fallback(), len(landed))
-            for earlier_key, earlier_landed in self._probes:
-                super().add(earlier_key, earlier_landed)
+            self._replay()
+
+    def _replay(self) -> None:
+        for key, landed in self._probes:
+            super().add(key, landed)
 
     def without(self, key: int) -> Self:
         other = super().without(key)
@@ -63,9 +62,6 @@ class ApproximatePosterior(Posterior):
     def add_reading(self, key: int, columns: Ints, landed: Ints) -> Bools:
         if not self._is_watched:
             return super().add_reading(key, columns, landed)
-        kdk = self.model.operators.tiled_kdk
-        if kdk is not None and len(landed) == 1 and len(kdk.diagonal) > thresholds.LOOK_AHEAD_POINTS:
-            self._look_ahead(kdk, int(landed[0]))
         old_covariance = self.covariance
         old_cdc = self.cdc
         old_values = self.values
@@ -83,26 +79,6 @@ class ApproximatePosterior(Posterior):
         weights = np.column_stack([-kriging_weights, np.ones(len(columns))])
         rows = self.model.operators.prior.combine_rows(combined, self._pruned(weights))
         return rows, variance + self.model.noise[outcomes]
-
-    def _look_ahead(self, kdk: DenseRows, outcome: int) -> None:
-        """Fetch this outcome's row of K D K with those of the likely next picks, in one pass over K.
-
-        The guess is that a reading leaves the share 1 - 2 |r| of another's gain, where r is their correlation.
-        A wrong guess costs only time.
-        """
-        columns = self.model.columns[:, 0]
-        if self.mean_gains is None or kdk.has_row(columns[outcome]):
-            return
-        gains = self.mean_gains[0].copy()
-        picks = [outcome]
-        if gains[outcome] > _GREEDY_SHARE * gains.max():
-            innovation_sd = np.sqrt(np.maximum(self.covariance.diagonal[0, columns], 0) + self.model.noise)
-            for _ in range(thresholds.LOOK_AHEAD_PICKS):
-                rows, pick_variance = self._posterior_rows(np.array(picks[-1:]))
-                correlations = np.abs(rows[0, columns]) / (innovation_sd * np.sqrt(pick_variance))
-                gains *= np.maximum(1 - 2 * correlations, 0)
-                picks.append(int(gains.argmax()))
-        kdk.fetch(columns[picks])
 
 
 def _has_drifted(

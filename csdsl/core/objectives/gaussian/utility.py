@@ -10,6 +10,7 @@ from csdsl.core.linalg.conditioning import merge_readings
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.approximate import ApproximatePosterior
+from csdsl.core.objectives.gaussian.batched import BatchedPosterior, takes_batches
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work, deviation_layer
 from csdsl.core.objectives.gaussian.observation import ObservationModel
 from csdsl.core.objectives.gaussian.operators import OperatorCache, Precision, horizon, is_sparsified
@@ -138,8 +139,15 @@ class GaussianUtility(Utility):
             return self.observation_models(sampling, Precision.DOUBLE)[position]
 
         precision = self.precision(sampling)
+        models = self.observation_models(sampling, precision)
+        if (
+            precision is not Precision.DOUBLE
+            and sampling.count * len(models) == 1
+            and takes_batches(models[0])
+        ):
+            return BatchedPosterior(models[0], 1, self.views[0].start, partial(double_precision_model, 0))
         posteriors: list[UtilityState] = []
-        for position, model in enumerate(self.observation_models(sampling, precision)):
+        for position, model in enumerate(models):
             start = self.views[position].start
             if precision is Precision.DOUBLE:
                 posteriors.append(Posterior(model, sampling.count, start))

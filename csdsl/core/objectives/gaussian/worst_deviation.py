@@ -144,8 +144,11 @@ class _SmoothState(Softenable):
         landed = np.array([outcome for outcome in self._outcomes.values() if outcome >= 0], int)
         points = utility.outcomes.readings[landed, 0]
         self._cross = Conditioning(utility.covariance, points, utility.noise[landed]).whitened_cross()
-        self._variances = np.maximum(utility.covariance.diagonal() - np.square(self._cross).sum(axis=0), 0)
-        self._at_targets = self._variances[utility.points] + utility.nugget
+        self._set_variances(utility.covariance.diagonal() - np.square(self._cross).sum(axis=0))
+
+    def _set_variances(self, variances: Floats) -> None:
+        self._variances = np.maximum(variances, 0)
+        self._at_targets = self._variances[self._utility.points] + self._utility.nugget
 
     def _penalty(self) -> float:
         """Return the root of the norm, or of the sum of the excess."""
@@ -208,8 +211,16 @@ class _SmoothState(Softenable):
         return np.concatenate([np.zeros(0), *thread_map(sums, chunks(len(outcomes), len(watched)))])
 
     def add(self, key: int, landed: Ints) -> None:
-        self._outcomes = self._outcomes | {key: int(landed[0])}
-        self._condition()
+        """The whitened rows gain that of the posterior at the new reading, over its standard deviation."""
+        utility = self._utility
+        outcome = int(landed[0])
+        self._outcomes = self._outcomes | {key: outcome}
+        if outcome >= 0:
+            point = utility.outcomes.readings[outcome, :1]
+            row = utility.covariance.rows(point) - self._cross[:, point].T @ self._cross
+            row /= np.sqrt(self._variances[point] + utility.noise[outcome])
+            self._cross = np.vstack([self._cross, row])
+            self._set_variances(self._variances - np.square(row[0]))
 
     def without(self, key: int) -> _SmoothState:
         other = copy.copy(self)

@@ -48,3 +48,13 @@ def net_of_cost(cost_weight: float, rule: ScoringRule) -> ScoringRule:
         return np.where(gains > charges, rule(gains - charges, prices), -np.inf)
 
     return score
+
+
+def floored(rule: ScoringRule, floor: float) -> ScoringRule:
+    """Return `rule` among the candidates whose score is at least the floor."""
+
+    def score(gains: Floats, prices: Floats) -> Floats:
+        scores = rule(gains, prices)
+        return np.where(scores >= floor, scores, -np.inf)
+
+    return score

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from csdsl.core.goals import Incumbent
-from csdsl.core.problem import Objective, ObjectiveState, Problem, Sampling, Selection
+from csdsl.core.goals import Cover, Incumbent
+from csdsl.core.problem import Batched, Objective, ObjectiveState, Problem, Sampling, Selection
+from csdsl.core.solvers.greedy.batches import extend_in_batches
 from csdsl.core.solvers.greedy.bundles import BundleChooser, FleetChooser
 from csdsl.core.solvers.greedy.crowding import CrowdingChooser
 from csdsl.core.solvers.greedy.loop import Chooser, Greedy
@@ -29,7 +30,8 @@ _CROWDING_POWERS = (0.5, 1.5, 8)
 _INVESTING_SHARES = (0.25, 0.05)  # of the cost
 _ONE_FLEET_SHARE = 0.8  # of a plan's probes
 _FLEET_TRIALS = 4  # Passes within fleets may take so many times the work of the trials of bundles.
-_LONG_PLAN = 100  # probes
+_SHORT_PLAN = 30  # probes
+_LONG_PLAN = 100
 _MAX_SPACED_RESERVE = 30  # probes
 _TOLERANCE = 1e-9  # a value that is short of a mark by this share has reached it
 
@@ -137,13 +139,10 @@ class Search:
         """Return the scoring rule of each pass."""
         problem = self.problem
         if cost_weight := problem.goal.cost_weight:
+            rules = [net_of_cost(cost_weight, largest_gain), net_of_cost(cost_weight, best_ratio)]
             # With the weight doubled, greedy's net value is at least half of any plan's value less all its cost.
             # Nikolakaki, Ene and Terzi (2021), "An efficient framework for balancing submodularity and cost".
-            return [
-                net_of_cost(cost_weight, largest_gain),
-                net_of_cost(cost_weight, best_ratio),
-                net_of_cost(2 * cost_weight, largest_gain),
-            ]
+            return [*rules, net_of_cost(2 * cost_weight, largest_gain)] if problem.submodular else rules
         prices = self.greedy.prices(())[problem.feasible_set.usable]
         if not problem.goal.priced and not self.passes.budgeted_pay and len(np.unique(prices)) < 2:
             return [largest_gain]
@@ -216,16 +215,24 @@ class Search:
         is_plain = feasible_set.has_remainders and not self.problem.goal.priced
         return is_large and is_plain and objective.is_steered and not objective.is_rugged
 
+    def _takes_batches(self, state: ObjectiveState) -> bool:
+        """Return whether the state does, and neither a guarantee nor a last probe that fits just right is at stake."""
+        problem = self.problem
+        is_long = problem.feasible_set.max_size > _SHORT_PLAN
+        is_plain = not problem.submodular and not self._reserve and not isinstance(problem.goal, Cover)
+        return isinstance(state, Batched) and is_long and is_plain
+
     def _run_pass(self, rule: ScoringRule, chooser: Chooser | None = None) -> Incumbent:
         feasible_set = self.problem.feasible_set
         required = feasible_set.required
         self._last_pass = None  # A state is large, so the old one goes before the new one is made.
-        if chooser is None and self._takes_shortlists:
-            state = self.new_state(required)
-            plan = extend_in_rounds(self.greedy, state, required, rule)
+        state = self.new_state(required)
+        if chooser is None and (self._takes_shortlists or self._takes_batches(state)):
+            extend = extend_in_rounds if self._takes_shortlists else extend_in_batches
+            plan = extend(self.greedy, state, required, rule)
             self._last_pass = (plan, state)
             return self.problem.incumbent(plan, state.value)
-        queue = self.greedy.start(self.new_state(required))
+        queue = self.greedy.start(state)
         # Keeping room for many spaced probes is a packing problem at every step, so they are sought afterwards.
         completes_last = bool(feasible_set.spacings) and len(self._reserve) > _MAX_SPACED_RESERVE
         reserve = () if completes_last else self._reserve

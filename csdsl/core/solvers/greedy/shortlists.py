@@ -14,7 +14,7 @@ import numpy as np
 from csdsl.core.problem import ObjectiveState, Selection
 from csdsl.core.solvers.greedy.lazy_queue import LazyQueue
 from csdsl.core.solvers.greedy.loop import Greedy
-from csdsl.core.solvers.greedy.rules import ScoringRule
+from csdsl.core.solvers.greedy.rules import ScoringRule, floored
 from csdsl.runtime.arrays import Floats, Ints
 from csdsl.runtime.progress import advance
 
@@ -42,20 +42,12 @@ def extend_in_rounds(greedy: Greedy, state: ObjectiveState, plan: Selection, rul
         shortlist = allowed[listed]
         on_shortlist = Greedy(replace(problem, feasible_set=feasible_set.remainder(plan, shortlist)))
         queue = LazyQueue(_Renumbered(state, shortlist), len(shortlist), lazy=True, stale_gains=gains[listed])
-        _, picks = on_shortlist.run(queue, (), _floored(rule, floor), extends=False)
+        _, picks = on_shortlist.run(queue, (), floored(rule, floor), extends=False)
         if not picks:
             break
         plan += tuple(shortlist[list(picks)].tolist())
         greedy.steps += len(picks)
     return plan
-
-
-def _floored(rule: ScoringRule, floor: float) -> ScoringRule:
-    def score(gains: Floats, prices: Floats) -> Floats:
-        scores = rule(gains, prices)
-        return np.where(scores >= floor, scores, -np.inf)
-
-    return score
 
 
 @dataclass

@@ -3,6 +3,7 @@
 Single swaps stall where a whole row of sensors would have to shift. So in each round every probe draws a
 replacement, or stays, with probability proportional to exp(change / temperature), and the swaps that hardly
 affect each other are made together. The temperature falls to 0, and the last rounds only climb.
+A large table gets fewer rounds, and a very large one only climbs.
 After Kirkpatrick, Gelatt and Vecchi (1983), "Optimization by simulated annealing".
 """
 
@@ -15,8 +16,10 @@ from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Bools, Floats, Ints
 from csdsl.runtime.progress import track
 
-_ROUNDS = 40
-_COOLING_ROUNDS = 32  # of those, the ones over which the temperature falls
+_MOST_ROUNDS = 40
+_FEWEST_ROUNDS = 2
+_CLIMBING_ROUNDS = 8  # the last ones
+_PROBES_PER_PASS = 100  # The table's products for so many probes take as long as its other arithmetic.
 _FIRST_TEMPERATURE = 0.04  # as a share of the median loss from dropping a probe
 _MAX_DOWNHILL = 6  # in temperatures; a worse swap is so unlikely that no noise is drawn for it
 _MAX_COUPLING = 0.25  # swaps that affect each other more than this are not made in one round
@@ -25,38 +28,49 @@ _MIN_PROBES = 5  # a shorter plan is left to local search, which can try all its
 
 
 class Annealed(NamedTuple):
-    """The best plan seen, by the table's values."""
+    """The plan that the tables' values speak for."""
 
     plan: Selection
     settled: bool  # annealing ran and no constraint held it back, so single swaps have little left to find
 
 
 def anneal(problem: Problem, plan: Selection, sampling: Sampling) -> Annealed:
-    """Anneal a feasible plan. It comes back as it is if cost is in the goal, or no swap table is to be had."""
+    """Anneal a feasible plan. It comes back as it is if there is a target, or no swap table is to be had."""
     feasible_set = problem.feasible_set
     n_swaps = len(plan) * feasible_set.size
-    if problem.goal.priced or len(plan) < _MIN_PROBES or n_swaps > thresholds.ANNEALING_MAX_SWAPS:
+    has_plain_charges = not problem.goal.priced or (
+        problem.goal.cost_weight and not feasible_set.pricing.has_pay
+    )
+    if not has_plain_charges or len(plan) < _MIN_PROBES or n_swaps > thresholds.ANNEALING_MAX_SWAPS:
         return Annealed(plan, settled=False)
 
+    affordable = thresholds.ANNEALING_ENTRIES / (n_swaps * (1 + len(plan) / _PROBES_PER_PASS))
+    n_rounds = int(np.clip(affordable, _FEWEST_ROUNDS, _MOST_ROUNDS))
+    n_cooling = max(n_rounds - _CLIMBING_ROUNDS, 0)
+    charges = (problem.goal.cost_weight * feasible_set.prices(())).astype(np.float32)
     generator = np.random.default_rng([sampling.seed, sampling.stream])
     is_movable = ~np.isin(plan, feasible_set.required)
     current = best = plan
-    best_value = -np.inf
+    best_level = -np.inf
     unhindered = True
-    for round_number in track("polishing", range(_ROUNDS)):
+    for round_number in track("polishing", range(n_rounds)):
         table = problem.objective.swaps(current, sampling)
         if table is None:
             return Annealed(plan, settled=False)
-        if table.value > best_value * (1 + _MIN_CHANGE):
+        level = table.value - charges[list(current)].sum(dtype=float)
+        is_at_best = level >= best_level
+        if level > best_level + _MIN_CHANGE * table.value:
             best = current
-            best_value = table.value
-        elif round_number == _COOLING_ROUNDS:
+            best_level = level
+        elif round_number == n_cooling:
             current = best  # The last rounds climb from the best plan seen.
             continue
 
+        if problem.goal.priced:
+            table.changes[:] += charges[list(current), None] - charges
         table.changes[:, list(current)] = -np.inf
         table.changes[:, ~feasible_set.usable] = -np.inf
-        cooling = max(0, 1 - round_number / _COOLING_ROUNDS)
+        cooling = max(0, 1 - round_number / n_cooling) if n_cooling else 0
         temperature = _FIRST_TEMPERATURE * float(np.median(table.losses)) * cooling
         swaps = _propose_swaps(table, is_movable, temperature, generator)
         if not swaps and not temperature:
@@ -68,7 +82,8 @@ def anneal(problem: Problem, plan: Selection, sampling: Sampling) -> Annealed:
         else:
             unhindered = False
             current = _swap_singly(feasible_set, current, swaps)
-    return Annealed(best, settled=unhindered)
+    # The last swaps have not been valued, but they only climb.
+    return Annealed(current if is_at_best else best, settled=unhindered)
 
 
 def _propose_swaps(

@@ -11,6 +11,7 @@ from csdsl.runtime import thresholds
 _SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
 _REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
 _SHORT_PLAN = 30  # probes
+_LONG_PLAN = 100
 _WANTED_STEPS_PER_PROBE = 20  # A walk may take these if they are more than its usual steps,
 _LONGEST_WALK = 5  # but no more than this many times those.
 _UNSTRETCHED_PLAN = (
@@ -40,6 +41,9 @@ def improve_by_swaps(search: Search, plan: Selection) -> Selection:
     is_settled = annealed.settled and plan == annealed.plan
     is_long = len(plan) > thresholds.POLISH_AFTER_ANNEALING_MAX_PROBES
     if is_settled and is_long and not search.greedy.prices(()).any():
+        return plan
+    # With them it could still put two probes in one's place, which counts for little among very many.
+    if is_settled and len(plan) > _LONG_PLAN and problem.goal.priced:
         return plan
     return improve_locally(search, plan)
 

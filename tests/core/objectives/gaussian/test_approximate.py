@@ -39,9 +39,7 @@ def test_the_precision_follows_the_sampling_and_the_noise():
     assert utility_of(noise=1e-5).precision(Sampling()) is Precision.DOUBLE
 
 
-@pytest.mark.parametrize("look_ahead_from", [0, np.inf])
-def test_mixed_precision_picks_the_same_and_confirms_gains_exactly(monkeypatch, look_ahead_from):
-    monkeypatch.setattr(thresholds, "LOOK_AHEAD_POINTS", look_ahead_from)
+def test_mixed_precision_picks_the_same_and_confirms_gains_exactly():
     mixed = utility_of().initial_state(Sampling())
     exact = utility_of().initial_state(Sampling(precise=True))
     assert greedy(mixed, 12) == greedy(exact, 12)

@@ -18,6 +18,7 @@ _STEPS_PER_PROBE = 20  # the fewest in a round, unless there is only one
 _USUAL_ROUNDS = 32  # at most
 _ENOUGH_MATCHES = 3
 _MOST_OVERTIME = 2  # times the usual steps
+_OVERTIME_PROBES = 100  # A longer plan gets no overtime.
 _RANDOM_SHARE = 0.5  # of a fresh plan's probes
 _OWNER_STEPS = 1.5  # for each step of the redraws
 
@@ -54,6 +55,7 @@ def walk(search: Search, plan: Selection, max_steps: int) -> Selection:
     n_matches = 0
     n_done = 0
     last_step = max_steps
+    most_with_overtime = max_steps * (_MOST_OVERTIME if len(plan) <= _OVERTIME_PROBES else 1)
     for number in range(_MOST_OVERTIME * _USUAL_ROUNDS):
         n_steps = _round_steps(len(records.best.plan), max_steps)
         if n_done + n_steps / 2 > last_step:
@@ -68,7 +70,7 @@ def walk(search: Search, plan: Selection, max_steps: int) -> Selection:
         n_matches += kind.is_fresh and records.is_matched
         if not records.is_near_best(best_before):
             n_matches = 0
-            last_step = min(max(last_step, 2 * n_done), _MOST_OVERTIME * max_steps)
+            last_step = min(max(last_step, 2 * n_done), most_with_overtime)
         if n_matches == _ENOUGH_MATCHES:
             break
     return in_old_order(plan, records.best.plan)

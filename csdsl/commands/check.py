@@ -104,7 +104,7 @@ def _with_route(record: Check, compiled: CompiledModel, options: SolveSettings) 
         "guarantee": route.guarantee,
         "why_no_guarantee": route.why_no_guarantee,
         "samples": samples,
-        "memory_bytes": int(compiled.memory_bytes(route)),
+        "memory_bytes": int(compiled.peak_bytes(route)),
     }
     return record.model_copy(update=fields)
 

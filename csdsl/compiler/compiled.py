@@ -28,6 +28,9 @@ from csdsl.runtime.memory import fits_in_memory, require_memory
 # Roughly what a search keeps for each candidate, beside the objective's state: in all, and for each of its draws.
 _BYTES_PER_CANDIDATE = 200
 _BYTES_PER_DRAW = 40.0
+_BYTES_PER_MEMBER = 35  # for each candidate in each row of the constraints
+_BYTES_PER_CHANCE = 40
+_PROCESS_BYTES = 2.6e8  # Python and the libraries, and the arrays that each stage works through in pieces
 _FEWEST_SCENARIOS = 2  # to which a search is cut before it is refused
 # A pilot search measures the size of the plan only if so many probes are allowed, and they would take much
 # time or more than this memory.
@@ -158,13 +161,32 @@ class CompiledModel:
             return most
         return likely_size(self.problem, self.feasible_set)
 
+    def peak_bytes(self, chosen: Route) -> float:
+        """Return roughly the most memory that the whole process takes while it solves."""
+        needed = self.memory_bytes(chosen)
+        # A search is sized for the longest plan if that is harmless, but the peak goes by the likely one.
+        if (
+            self.problem.goal.priced
+            and needed > _PROCESS_BYTES
+            and self.likely_size == self.feasible_set.max_size
+        ):
+            needed = self._bytes_for(chosen, likely_size(self.problem, self.feasible_set))
+        return _PROCESS_BYTES + needed
+
     def memory_bytes(self, chosen: Route) -> float:
-        """Return roughly the bytes that solving needs, beyond the data."""
+        """Return roughly the bytes of the compiled model and of its search."""
+        return self._bytes_for(chosen, self.likely_size)
+
+    def _bytes_for(self, chosen: Route, n_probes: int) -> float:
         search = chosen.config.search
         # On independent scenarios each candidate has its own draws, and a guarantee is checked on those.
         draws = search.count if chosen.guarantee or not search.stratified else 1
         candidate_bytes = self.feasible_set.size * (_BYTES_PER_CANDIDATE + _BYTES_PER_DRAW * draws)
-        return self.objective.memory_bytes(search.count, self.likely_size) + candidate_bytes
+        outcomes = self.objective.outcomes
+        n_chances = 0 if outcomes is None else outcomes.chance.nnz
+        n_members = self.feasible_set.counts.members.nnz + self.feasible_set.budgets.members.nnz
+        model_bytes = _BYTES_PER_MEMBER * n_members + _BYTES_PER_CHANCE * n_chances
+        return self.objective.memory_bytes(search.count, n_probes) + candidate_bytes + model_bytes
 
     def _require_feasible(self) -> None:
         if self.feasible_set.reserve is not None:

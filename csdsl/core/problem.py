@@ -198,9 +198,9 @@ class Objective(ABC):
     has_worst: bool = False  # it, or a part of it, is the least of several objectives
 
     @property
-    def has_noisy_gains(self) -> bool:
-        """Whether the search's gains are means over a few scenarios."""
-        return self.n_sampled_means > 0 and self.draws_scenarios
+    def has_rough_gains(self) -> bool:
+        """Whether probes land by chance, and the search's gains are from a few scenarios or a stand-in."""
+        return self.n_sampled_means > 0 and (self.draws_scenarios or self.is_steered)
 
     @abstractmethod
     def state_at(self, plan: Selection, sampling: Sampling) -> ObjectiveState:

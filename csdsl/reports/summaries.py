@@ -56,7 +56,7 @@ def of_check(check: Check) -> str:
         ("Solver", str(check.solver)),
         ("Guarantee", words.guarantee(check.guarantee, check.why_no_guarantee)),
         ("Samples", _sample_counts(check.samples)),
-        ("Memory", f"about {megabytes:,} MB beyond the data"),
+        ("Memory", f"about {megabytes:,} MB at the peak"),
     ]
     return paragraphs(title, aligned(facts), _derivation(check.submodular))
 

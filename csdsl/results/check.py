@@ -120,7 +120,7 @@ class Check(Record):
     samples: Samples | None = None
     """How many scenarios would be drawn."""
     memory_bytes: int | None = None
-    """Roughly how much memory solving needs beyond the data."""
+    """Roughly the most memory that the process takes while it solves."""
     fitted: dict[str, str] = Field(default_factory=dict)
     """For each phenomenon with a fitted kernel, that kernel as a spec would write it."""
     cross_validated: dict[str, CrossValidation] = Field(default_factory=dict)

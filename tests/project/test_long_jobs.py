@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import csdsl
-from csdsl.runtime import thresholds
+from csdsl.runtime import memory, thresholds
 
 GENERATOR = np.random.default_rng(0)
 SITES = pd.DataFrame(GENERATOR.random((40, 2)) * 4_000, columns=["x", "y"]).assign(id=range(40))
@@ -76,6 +76,35 @@ def test_too_many_possible_probes_are_refused_before_their_landings_are_built(mo
         model(
             f"{TIMED}; sensors s {{ availability = fixed(area) }}; {GOAL}; subject to {{ count <= 3 }}"
         ).solve()
+
+
+@pytest.mark.parametrize(
+    ("pool", "goal", "what"),
+    [
+        ("sensors s { availability = fixed(area) }", "maximize coverage(radius: 9 km)", "this radius"),
+        (f"{TIMED}; sensors s {{ availability = fixed(area) }}", GOAL, "the pool `s`"),
+    ],
+)
+def test_a_table_that_would_not_fit_is_refused_before_it_is_built(monkeypatch, pool, goal, what):
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "capacity", lambda: 30_000)
+    with pytest.raises(csdsl.CsdslError, match=f"{what} needs about"):
+        model(f"{pool}; {goal}; subject to {{ count <= 3 }}").solve()
+
+
+def test_coverage_that_is_built_and_read_in_pieces_is_the_same(monkeypatch):
+    text = """sensors s { availability = fixed(area where x > 900) }
+        maximize coverage(radius: 700 m); subject to { count <= 6 }"""
+    monkeypatch.setattr("csdsl.compiler.builtins.objectives.facility_location._CHUNK_PAIRS", 20)
+    monkeypatch.setattr("csdsl.core.objectives.facility_location.score_tables._CHUNK_SCORES", 10)
+    monkeypatch.setattr("csdsl.core.objectives.facility_location.score_tables._WHOLE_PRODUCT_SHARE", 1)
+    plan = model(text).solve()
+    places = SITES[["x", "y"]].to_numpy()
+    picks = [int(probe.sensor) for probe in plan.probes]
+    is_covered = (np.linalg.norm(places[:, None] - places[picks], axis=2) <= 700).any(axis=1)
+    assert plan.value.estimate == pytest.approx(is_covered.mean())
+    monkeypatch.undo()
+    assert plan.probes == model(text).solve().probes
 
 
 def test_a_stand_in_never_enters_the_exact_solver(monkeypatch):

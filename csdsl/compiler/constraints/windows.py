@@ -15,8 +15,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.runtime.arrays import Floats, Ints, narrowed
+from csdsl.runtime.memory import require_memory
 
 # In seconds. A probe that is this close to a window's end is at its end, and so outside it.
+_BYTES_PER_MEMBER = 35  # of a window: here, and in the stacked constraints
 _TIME_TOLERANCE = 1e-4
 
 
@@ -67,6 +69,8 @@ def window_rows(
     needed = (stop - first > room) & ~is_implied
     # There may be ten million entries, so the ranges are listed in 32 bits, and without each entry's row.
     sizes = (stop - first)[needed]
+    hint = "Use fewer slots or sensors, or shorter windows."
+    require_memory(_BYTES_PER_MEMBER * float(sizes.sum()), "a contract's sliding window", hint, None)
     starts = narrowed(np.append(0, np.cumsum(sizes)))
     ranks = np.repeat(narrowed(first[needed]) - starts[:-1], sizes)
     ranks += np.arange(len(ranks), dtype=ranks.dtype)

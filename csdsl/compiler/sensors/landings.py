@@ -23,7 +23,7 @@ from csdsl.runtime.memory import require_memory
 
 # The least that compiling and searching hold for each chance of a landing, and for each possible probe.
 _BYTES_PER_CHANCE = 40
-_BYTES_PER_PROBE = 250
+_BYTES_PER_PROBE = 450  # with its rows in the constraints
 
 
 def landings(workspace: Workspace, pool: Pool, fleet: Callable[[], Fleet]) -> LandingDistribution:

@@ -1,7 +1,7 @@
 """The builders of `coverage`, `facility_location` and `impact`, which differ only in their tables of scores."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from csdsl.compiler.objective import ObjectiveContext, ObjectiveTerm
 from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, densify_if_small
@@ -22,10 +22,14 @@ from csdsl.diagnostics import error
 from csdsl.language.catalog.kernels import Kernel
 from csdsl.language.catalog.types import Type
 from csdsl.language.ir import Call, Expr
-from csdsl.runtime.arrays import Floats, row_entries
+from csdsl.runtime.arrays import Floats, chunks, row_entries
+from csdsl.runtime.memory import require_memory
+from csdsl.runtime.threads import thread_map
 
 _MAX_PAIRS = 200_000_000  # of a sensor and a site within its radius
 _MAX_REACH_ENTRIES = 60_000_000  # pairs of a probe and a point; the search by reach keeps a number for each
+_BYTES_PER_PAIR = 25  # in the table, and in the pieces from which it is put together
+_CHUNK_PAIRS = 2_000_000
 _PAIR_SAMPLE = 200  # sensors, from which the number of pairs is estimated
 _RADIUS_LEEWAY = 1 + 1e-9  # a site at exactly the radius is reached, however its distance rounds
 _PROBABILITY_LEEWAY = 1e-6  # probabilities that sum to within this of 1 are scaled without a note
@@ -132,13 +136,24 @@ def _coverage_within_radius(workspace: Workspace, call: Call, outcomes: Outcomes
 
     sample = readable[:: 1 + len(readable) // _PAIR_SAMPLE]
     n_pairs = tree.query_ball_point(positions[sample], radius, return_length=True).mean() * len(readable)
+    hint = "Use a smaller radius, or fewer sites."
     if n_pairs > _MAX_PAIRS:
         message = f"about {n_pairs:,.0f} pairs of sensor and site lie within this radius, past {_MAX_PAIRS:,}"
-        raise error("too-large", message, "Use a smaller radius, or fewer sites.", call.span)
+        raise error("too-large", message, hint, call.span)
 
-    pairs = KDTree(positions[readable]).sparse_distance_matrix(tree, radius, output_type="ndarray")
-    cells = readable[pairs["i"]], pairs["j"]
-    return SparseScores(csr_array((np.ones(len(pairs)), cells), (n_sites, n_sites)))
+    require_memory(_BYTES_PER_PAIR * n_pairs, "this radius", hint, call.span)
+
+    def rows_of(chunk: slice) -> csr_array:
+        sites = np.arange(chunk.start, chunk.stop)
+        read = sites[is_readable[chunk]]
+        pairs = KDTree(positions[read]).sparse_distance_matrix(tree, radius, output_type="ndarray")
+        cells = (read - chunk.start).astype(np.int32)[pairs["i"]], pairs["j"].astype(np.int32)
+        return csr_array((np.ones(len(pairs)), cells), (len(sites), n_sites))
+
+    # A list of all pairs would take several times the memory of the table.
+    is_readable = np.isin(np.arange(n_sites), readable)
+    parts = chunks(n_sites, int(n_pairs / len(readable)), _CHUNK_PAIRS)
+    return SparseScores(vstack(thread_map(rows_of, parts, "preparing"), format="csr"))
 
 
 def _listed_similarity(workspace: Workspace, listed: Expr) -> ScoreTable:

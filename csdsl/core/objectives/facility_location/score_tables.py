@@ -12,6 +12,11 @@ from csdsl.core.objectives.facility_location.screening import Screen
 from csdsl.core.objectives.utility import mean_over_scenarios
 from csdsl.runtime.arrays import Floats, Ints, chunks, row_entries
 
+_CHUNK_SCORES = 1 << 18  # of a sparse table at a time, as each takes some ten numbers on the way
+_WHOLE_PRODUCT_SHARE = (
+    0.05  # For more of the rows than this, a product with all is quicker than gathering them.
+)
+
 
 class ScoreTable(ABC):
     """A (rows, targets) table of scores.
@@ -65,6 +70,7 @@ class SparseScores(ScoreTable):
         self.matrix = matrix
         self.n_rows = matrix.shape[0]
         self.n_scores = matrix.nnz
+        self._mean_row_length = self.n_scores // max(1, int(np.count_nonzero(np.diff(matrix.indptr))))
 
     @classmethod
     def of_entries(cls, rows: Ints, targets: Ints, scores: Floats, shape: tuple[int, int]) -> SparseScores:
@@ -88,10 +94,17 @@ class SparseScores(ScoreTable):
         return best
 
     def gains(self, rows: Ints, best: Floats, weights: Floats, averaged: bool) -> Floats:
-        if self._only_score and averaged and len(best) > 1:
+        is_most = len(rows) > _WHOLE_PRODUCT_SHARE * self.n_rows
+        if self._only_score and averaged and (is_most or len(best) > 1):
             # With one score, as in coverage, every row gains the same at a target, so scenarios are averaged first.
             shares = weights * np.maximum(1 - best / self._only_score, 0).mean(axis=0)
-            return (self.matrix[rows] @ shares)[None]
+            return ((self.matrix @ shares)[rows] if is_most else self.matrix[rows] @ shares)[None]
+        gains = np.empty((1 if averaged else len(best), len(rows)))
+        for chunk in chunks(len(rows), self._mean_row_length * len(gains), _CHUNK_SCORES):
+            gains[:, chunk] = self._gains_of_few(rows[chunk], best, weights, averaged)
+        return gains
+
+    def _gains_of_few(self, rows: Ints, best: Floats, weights: Floats, averaged: bool) -> Floats:
         row_of, entries = row_entries(self.matrix.indptr, rows)
         targets = self.matrix.indices[entries]
         scores = self.matrix.data[entries]
@@ -106,9 +119,13 @@ class SparseScores(ScoreTable):
 
     def gains_between(self, targets: Ints, low: Floats, high: Floats, weights: Floats) -> Floats:
         by_target = self._by_target
-        target_of, entries = row_entries(by_target.indptr, targets)
-        parts = np.maximum(np.minimum(by_target.data[entries], high[target_of]) - low[target_of], 0)
-        return np.bincount(by_target.indices[entries], parts * weights[target_of], self.n_rows).astype(float)
+        gains = np.zeros(self.n_rows)
+        for chunk in chunks(len(targets), self.n_scores // self.matrix.shape[1], _CHUNK_SCORES):
+            target_of, entries = row_entries(by_target.indptr, targets[chunk])
+            target_of += chunk.start
+            parts = np.maximum(np.minimum(by_target.data[entries], high[target_of]) - low[target_of], 0)
+            gains += np.bincount(by_target.indices[entries], parts * weights[target_of], self.n_rows)
+        return gains
 
     def highest(self) -> Floats:
         highest = np.zeros(self.matrix.shape[1])

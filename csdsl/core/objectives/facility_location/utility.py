@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
+from csdsl.core.objectives.facility_location.score_tables import SparseScores
 from csdsl.core.objectives.facility_location.state import BestScores, SlotScores
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import Layer, LayerRequest, LayerSource, demand_layer
@@ -22,6 +23,7 @@ _LAZY_SAVING = 20  # a step of lazy greedy reads about one row in so many
 # The levels of the bounds lie these shares of the way from each target's floor to its best score in the plan.
 _LEVEL_SHARES = (1, 0.8, 0.5, 0)
 # The arrays of doubles that a search holds for each scenario.
+_BYTES_PER_SPARSE_SCORE = 25  # in the table, and in its copy by target
 _ARRAYS_BY_TARGET = 6
 _ARRAYS_BY_OUTCOME = 3
 
@@ -78,6 +80,8 @@ class FacilityLocation(Utility):
         per_scenario = _ARRAYS_BY_TARGET * self.targets + _ARRAYS_BY_OUTCOME * len(self.outcomes)
         total = 8.0 * scenarios * per_scenario
         table = self._slots[0].table  # which the slots share
+        if isinstance(table, SparseScores):
+            total += _BYTES_PER_SPARSE_SCORE * table.n_scores
         if table.screened and self.outcomes.certain.all():
             total += 2 * table.n_scores  # its 16-bit copy
         return total

@@ -61,7 +61,7 @@ class _LocalSearch:
         objective = self._problem.objective
         n_scenarios = search.sampling.count if objective.draws_scenarios else 1
         step_entries = objective.step_cost * n_scenarios + STEP_OVERHEAD
-        fewest, most = _STEPS_PER_PROBE_SAMPLED if objective.has_noisy_gains else _STEPS_PER_PROBE_EXACT
+        fewest, most = _STEPS_PER_PROBE_SAMPLED if objective.has_rough_gains else _STEPS_PER_PROBE_EXACT
         affordable = np.clip(
             thresholds.POLISH_MEDIUM_ENTRIES / step_entries, fewest * len(plan), most * len(plan)
         )

@@ -64,7 +64,9 @@ def _walk_steps(search: Search, plan: Selection) -> float:
     is_chancy = objective.n_sampled_means and not objective.is_steered and not search.passes.rotation
     if is_chancy and len(plan) <= _SHORT_PLAN:
         return _stretched(search.affordable_steps(thresholds.LONG_WALK_ENTRIES, len(plan)), plan)
-    if problem.goal.priced or feasible_set.has_minimums or search.is_hemmed_in(plan):
+    # Rough gains are too dear for the many moves that get a long plan round its caps.
+    is_hemmed_in = search.is_hemmed_in(plan) and not objective.has_rough_gains
+    if problem.goal.priced or feasible_set.has_minimums or is_hemmed_in:
         return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES, len(plan))
     return 0
 

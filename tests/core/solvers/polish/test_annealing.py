@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from csdsl.core.goals import Maximize
+from csdsl.core.goals import Cover
 from csdsl.core.problem import Problem, Sampling
 from csdsl.core.solvers.polish.annealing import anneal
 from tests.core.toys import BestScore, at_most, count, is_feasible
@@ -33,8 +33,8 @@ def test_a_cap_that_refuses_a_swap_leaves_the_plan_unsettled():
     assert not annealed.settled
 
 
-def test_cost_in_the_goal_is_left_to_local_search():
-    problem = Problem(RISING, at_most(5, size=10), Maximize(cost_weight=1))
+def test_a_target_is_left_to_local_search():
+    problem = Problem(RISING, at_most(5, size=10), Cover(3))
     assert anneal(problem, WORST_FIVE, Sampling()) == (WORST_FIVE, False)
 
 

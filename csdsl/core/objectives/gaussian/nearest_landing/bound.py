@@ -67,9 +67,11 @@ def applies_to(outcomes: Outcomes, index: PointIndex, prior: Covariance) -> bool
     """Return whether each probe gives one reading, and the points and their noise are within the bound's limits."""
     if outcomes.readings.shape[1] > 1 or not outcomes.chance.nnz:
         return False
-    read = np.unique(outcomes.readings[outcomes.chance.indices])
-    is_noisy = prior.diagonal().max() <= _MAX_SIGNAL * outcomes.noise[outcomes.chance.indices].min()
-    return bool(is_noisy and len(read) * (len(read) + index.n_sites) <= _MAX_ENTRIES)
+    is_landed_on = np.zeros(len(outcomes), bool)
+    is_landed_on[outcomes.chance.indices] = True
+    n_read = len(np.unique(outcomes.readings[is_landed_on]))
+    is_noisy = prior.diagonal().max() <= _MAX_SIGNAL * outcomes.noise[is_landed_on].min()
+    return bool(is_noisy and n_read * (n_read + index.n_sites) <= _MAX_ENTRIES)
 
 
 def nearest_landing_bound(

@@ -106,15 +106,14 @@ class ExpectedUtility(ModelObjective):
 
     def _certain_value(self, rows: Selection, is_rough: bool) -> float:
         """Return the value of rows that are certain. A few are kept, as several stages compare the same plans."""
+        key = (rows, is_rough)
         values = self._recent_values
-        if (rows, is_rough) not in values:
+        if key not in values:
             landed = self._certain_outcomes(rows)
             value = self.utility.rough_value(landed) if is_rough else self.utility.values(landed[None])[0]
-            values = dict(list(values.items())[-_KEPT_VALUES:]) | {
-                (rows, is_rough): self._within_range(value)
-            }
-            self._recent_values = values
-        return values[rows, is_rough]
+            kept = list(values.items())[-_KEPT_VALUES:]
+            values = self._recent_values = dict([*kept, (key, self._within_range(value))])
+        return values[key]
 
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
         """Yield the utility's bounds. They are linear in the outcomes' counts, and so in the probes."""

@@ -1,6 +1,7 @@
 """What the utilities of a Gaussian field have in common: the search, its precision and its cost."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -38,6 +39,8 @@ _SINGLE_PRECISION_VARIANCES = (1e-6, 1e9)
 _FAINT_NOISE = 1e-6
 # From this share on, the recursion over a tree of plans is as good as exact.
 _RECURSION_NOISE = 1e-4
+# A search that has fallen back on double precision still leaves out rows whose weight is below this share.
+_FALLBACK_PRUNING = 1e-4
 # What a bound that rests on the search's gains allows for their rounding, as a share of the largest value.
 _ONLINE_MARGIN = 1e-6
 
@@ -136,7 +139,8 @@ class GaussianUtility(Utility):
 
     def initial_state(self, sampling: Sampling) -> UtilityState:
         def double_precision_model(position: int) -> ObservationModel:
-            return self.observation_models(sampling, Precision.DOUBLE)[position]
+            model = self.observation_models(sampling, Precision.DOUBLE)[position]
+            return replace(model, pruning_ratio=_FALLBACK_PRUNING)
 
         precision = self.precision(sampling)
         models = self.observation_models(sampling, precision)

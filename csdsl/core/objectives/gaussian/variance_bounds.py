@@ -94,7 +94,8 @@ def variance_bounds(
     yield replace(_summed_tangent(spectra, fullest), is_rough=is_rough)
     if len(spectra) > 1:
         affordable_steps = int(effort.work / (_TANGENT_WORK * len(views) * len(outcomes)))
-        yield _climb(spectra, counts, min(max(affordable_steps, _STEPS_PER_SCORE), _SPECTRAL_CLIMB))
+        climbed = _climb(spectra, counts, min(max(affordable_steps, _STEPS_PER_SCORE), _SPECTRAL_CLIMB))
+        yield replace(climbed, is_rough=affordable_steps < _SPECTRAL_CLIMB and not effort.is_thorough)
 
 
 def _large_spectra(

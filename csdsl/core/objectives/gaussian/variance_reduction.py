@@ -45,11 +45,13 @@ from csdsl.core.problem import Effort, LinearBound, Relaxation, Sampling, Select
 from csdsl.diagnostics import error
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints, chunks
+from csdsl.runtime.memory import fits_in_memory
 from csdsl.runtime.threads import thread_map
 
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
 _FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
 _WORK_PER_LISTED_READING = 100  # in array entries
+_BYTES_PER_LISTED_READING = 180
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
 _FILTER_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the time of one kernel entry
@@ -210,10 +212,11 @@ class VarianceReduction(GaussianUtility):
     def bounds(
         self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
     ) -> Iterator[LinearBound]:
-        if self.outcomes.n_readings.sum() * len(self.views) * _WORK_PER_LISTED_READING > effort.work:
-            yield LinearBound(
-                self.max_value, np.zeros(len(self.outcomes)), "range", is_rough=not effort.is_thorough
-            )
+        n_listed = float(self.outcomes.n_readings.sum()) * len(self.views)
+        has_room = fits_in_memory(_BYTES_PER_LISTED_READING * n_listed)
+        if _WORK_PER_LISTED_READING * n_listed > effort.work or not has_room:
+            is_rough = has_room and not effort.is_thorough
+            yield LinearBound(self.max_value, np.zeros(len(self.outcomes)), "range", is_rough=is_rough)
             return
         readings = [
             ViewReadings.of(view, self.outcomes, self.index, self._markov_correlation) for view in self.views

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from csdsl.core.problem import Sampling
+from csdsl.core.constraints.relaxation import LinearRelaxation
+from csdsl.core.problem import Effort, Sampling
 from csdsl.runtime import memory, thresholds
 from tests.support.models import chosen, matern, model, removed
 
@@ -121,6 +122,18 @@ def test_coverage_by_sensors_that_fail_has_an_exact_value():
     picks = list(map(int, chosen(plan)))
     n_covering = (np.linalg.norm(PLACES[:, None] - PLACES[picks], axis=2) <= 900).sum(axis=1)
     assert plan.value.low == plan.value.high == pytest.approx(np.mean(1 - 0.3**n_covering))
+
+
+def test_the_tangent_of_coverage_lies_above_every_plan_and_near_the_best():
+    pools = FIXED.replace("cost = 1", "response = 0.6")
+    built = model(f"{pools}; maximize coverage(radius: 900 m); subject to {{ count <= 2 }}", spots=SPOTS)
+    misses = 1 - 0.6 * (np.linalg.norm(PLACES[:, None] - PLACES, axis=2) <= 900)
+    pair_values = 1 - misses @ misses.T / 300
+    relaxation = LinearRelaxation(built._compiled.feasible_set)
+    *_, tangent = built._compiled.objective.bounds((0, 1), relaxation, Effort(1e9))
+    assert tangent.method == "tangent"
+    assert (pair_values <= tangent.constant + tangent.weights[:, None] + tangent.weights).all()
+    assert tangent.constant + relaxation.maximize(tangent.weights)[0] < 1.6 * pair_values.max()
 
 
 def test_rare_silence_costs_at_most_one_more_probe():

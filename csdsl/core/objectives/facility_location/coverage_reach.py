@@ -8,6 +8,8 @@ from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.reach import Reach
 from csdsl.runtime.arrays import Floats
 
+_ENTRIES_PER_STORED = 4  # A stored entry of a sparse matrix takes as long to read as so many dense ones.
+
 
 class CoverageReach(Reach):
     """The reach of each outcome, from `slots` whose scores are all 0 or 1. A target is a site in a slot."""
@@ -33,8 +35,14 @@ class CoverageReach(Reach):
     def weights(self) -> Floats:
         return self._weights
 
-    def expected(self, chance: csr_array) -> Floats:
-        return np.minimum((chance @ self._covered).toarray(), 1)
+    def expected(self, chance: csr_array) -> csr_array:
+        expected = chance @ self._covered
+        np.minimum(expected.data, 1, out=expected.data)
+        return expected
+
+    def n_entries(self, chance: csr_array) -> float:
+        n_stored = np.diff(self._covered.indptr)[chance.indices].sum()
+        return _ENTRIES_PER_STORED * float(min(n_stored, super().n_entries(chance)))
 
 
 def _covered(slot: SlotScores) -> csr_array:

@@ -51,7 +51,7 @@ from csdsl.runtime.threads import thread_map
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
 _FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
 _WORK_PER_LISTED_READING = 100  # in array entries
-_BYTES_PER_LISTED_READING = 180
+_BYTES_PER_LISTED_READING = 70
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
 _FILTER_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the time of one kernel entry

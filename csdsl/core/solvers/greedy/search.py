@@ -205,7 +205,7 @@ class Search:
         )
 
     @property
-    def _takes_shortlists(self) -> bool:
+    def takes_shortlists(self) -> bool:
         """Whether the plan is a long one among very many candidates, and only the search's stand-in steers it."""
         feasible_set = self.problem.feasible_set
         is_large = (
@@ -227,8 +227,8 @@ class Search:
         required = feasible_set.required
         self._last_pass = None  # A state is large, so the old one goes before the new one is made.
         state = self.new_state(required)
-        if chooser is None and (self._takes_shortlists or self._takes_batches(state)):
-            extend = extend_in_rounds if self._takes_shortlists else extend_in_batches
+        if chooser is None and (self.takes_shortlists or self._takes_batches(state)):
+            extend = extend_in_rounds if self.takes_shortlists else extend_in_batches
             plan = extend(self.greedy, state, required, rule)
             self._last_pass = (plan, state)
             return self.problem.incumbent(plan, state.value)

@@ -35,13 +35,10 @@ class Annealed(NamedTuple):
 
 
 def anneal(problem: Problem, plan: Selection, sampling: Sampling) -> Annealed:
-    """Anneal a feasible plan. It comes back as it is if there is a target, or no swap table is to be had."""
+    """Anneal a feasible plan. It comes back as it is if its charges vary, or no swap table is to be had."""
     feasible_set = problem.feasible_set
     n_swaps = len(plan) * feasible_set.size
-    has_plain_charges = not problem.goal.priced or (
-        problem.goal.cost_weight and not feasible_set.pricing.has_pay
-    )
-    if not has_plain_charges or len(plan) < _MIN_PROBES or n_swaps > thresholds.ANNEALING_MAX_SWAPS:
+    if not _has_fixed_charges(problem) or len(plan) < _MIN_PROBES or n_swaps > thresholds.ANNEALING_MAX_SWAPS:
         return Annealed(plan, settled=False)
 
     affordable = thresholds.ANNEALING_ENTRIES / (n_swaps * (1 + len(plan) / _PROBES_PER_PASS))
@@ -84,6 +81,13 @@ def anneal(problem: Problem, plan: Selection, sampling: Sampling) -> Annealed:
             current = _swap_singly(feasible_set, current, swaps)
     # The last swaps have not been valued, but they only climb.
     return Annealed(current if is_at_best else best, settled=unhindered)
+
+
+def _has_fixed_charges(problem: Problem) -> bool:
+    """Return whether a probe costs the goal the same in every plan. Under a target or with pay it does not."""
+    if not problem.goal.priced:
+        return True
+    return problem.goal.cost_weight > 0 and not problem.feasible_set.pricing.has_pay
 
 
 def _propose_swaps(

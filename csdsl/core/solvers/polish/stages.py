@@ -14,9 +14,8 @@ _SHORT_PLAN = 30  # probes
 _LONG_PLAN = 100
 _WANTED_STEPS_PER_PROBE = 20  # A walk may take these if they are more than its usual steps,
 _LONGEST_WALK = 5  # but no more than this many times those.
-_UNSTRETCHED_PLAN = (
-    300  # probes. In a long plan, good luck and bad even out, so it gains less from more steps.
-)
+# Towards so many probes that allowance shrinks to none, since good luck and bad even out in a long plan.
+_UNSTRETCHED_PLAN = 300
 _LEAST_STEPS_PER_PROBE = 3  # A shorter walk could not cool.
 
 
@@ -33,6 +32,8 @@ def improve_by_walk(search: Search, plan: Selection) -> Selection:
 
 def improve_by_swaps(search: Search, plan: Selection) -> Selection:
     """Return a plan that is at least as good, by annealing where that applies, and then by local search."""
+    if search.takes_shortlists:
+        return plan  # Only a few of its probes could be tried, each against all candidates.
     problem = search.problem
     annealed = anneal(problem, plan, search.sampling)
     if annealed.plan != plan:

@@ -136,6 +136,14 @@ def test_the_tangent_of_coverage_lies_above_every_plan_and_near_the_best():
     assert tangent.constant + relaxation.maximize(tangent.weights)[0] < 1.6 * pair_values.max()
 
 
+@pytest.mark.filterwarnings("error")
+def test_coverage_that_installed_sensors_have_completed_needs_no_tangent():
+    pools = f"""{FIXED.replace("cost = 1", "response = 0.6")}
+        sensors old {{ availability = fixed(area where owner == "acme"); installed = true }}"""
+    plan = solved("maximize coverage(radius: 9 km); subject to { count <= 20 }", pools)
+    assert plan.value.estimate == pytest.approx(1)
+
+
 def test_rare_silence_costs_at_most_one_more_probe():
     goal = "minimize cost; subject to { information_gain(f) >= 40 }"
     unreliable = solved(goal, FIXED.replace("cost = 1", "cost = 1; response = 0.99"))

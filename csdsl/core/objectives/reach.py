@@ -97,7 +97,7 @@ class SearchedByReach(ExpectedUtility):
     def bounds(self, plan: Selection, relaxation: Relaxation, effort: Effort) -> Iterator[LinearBound]:
         """Yield the utility's bounds and, if F is exact and no probe is sure of a target, a tangent."""
         yield from super().bounds(plan, relaxation, effort)
-        if self.reach.is_exact and csr_array(self._expected).data.max(initial=0) < _SURE_CHANCE:
+        if self.reach.is_exact and 0 < csr_array(self._expected).data.max(initial=0) < _SURE_CHANCE:
             yield self._tangent(relaxation)
 
     def _tangent(self, relaxation: Relaxation) -> LinearBound:

@@ -45,7 +45,8 @@ class SpecReader:
         self._files.add_spec_file(location)
         self._being_read.add(real_path)
         try:
-            self.read_text(_text_of(location, path, span), path, os.path.dirname(path), depth)
+            text = text_in(bytes_of(location, path, span), path, span)
+            self.read_text(text, path, os.path.dirname(path), depth)
         finally:
             self._being_read.remove(real_path)
 
@@ -77,8 +78,8 @@ class SpecReader:
         limits.WORDS.check(self._n_words, Span(file))
 
 
-def _text_of(location: str, path: str, span: Span | None) -> str:
-    """Return the text of the file at `location`, which messages call `path`."""
+def bytes_of(location: str, path: str, span: Span | None) -> bytes:
+    """Return the content of the spec file at `location`, which messages call `path`."""
     most_bytes = _WIDEST_CHARACTER * int(limits.SPEC_SIZE.value)
     try:
         with open(location, "rb") as file:
@@ -87,6 +88,11 @@ def _text_of(location: str, path: str, span: Span | None) -> str:
         raise _unreadable(path, failure, span) from None
     if len(data) > most_bytes:
         raise limits.SPEC_SIZE.refusal(span or Span(path))
+    return data
+
+
+def text_in(data: bytes, path: str, span: Span | None) -> str:
+    """Return the text of a spec file, from its content."""
     text = decode(data)
     if text is None:
         hint = "Save the spec as UTF-8 text."

@@ -1,5 +1,8 @@
 """Bytes to text, for specs and tables as editors and spreadsheets save them."""
 
+import codecs
+
+_MARKS = {codecs.BOM_UTF8: "utf_8", codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # "utf_16" is tried only after a byte-order mark
 _MISREAD_MARK = "\ufeff".encode().decode("cp1252")  # how a damaged UTF-8 file with a mark comes out
 
@@ -19,3 +22,15 @@ def decode(data: bytes) -> str | None:
     if "\0" in text or text.startswith(_MISREAD_MARK):
         return None
     return text
+
+
+def encode_like(text: str, original: bytes) -> bytes:
+    """Encode a text as some bytes that `decode` takes are encoded, with their byte-order mark if they have one."""
+    for mark, encoding in _MARKS.items():
+        if original.startswith(mark):
+            return mark + text.encode(encoding)
+    try:
+        original.decode("utf_8")
+    except UnicodeDecodeError:
+        return text.encode("cp1252")
+    return text.encode("utf_8")

@@ -55,6 +55,7 @@ _FORMS = {
     "demand": "demand trips = poisson(roads.flow)",
     "time": 'time { zone = "Europe/Paris" }',
     "solve": "solve { seed = 1 }",
+    "report": 'report { outline = region("county.geojson") }',
     "phenomenon": "phenomenon speed { noise = 2 }",
     "sensors": "sensors cars { cost = 1 }",
     "contract": "contract basic for cars { at most 6 probes }",

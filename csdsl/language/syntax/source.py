@@ -19,7 +19,7 @@ _NOT_CODE = re.compile(
     """,
     re.VERBOSE,
 )
-_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _BLANK_LINES = re.compile(r"\n[ \n]*")
 _BRACKET = re.compile(r"[][(){}]")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -44,7 +44,7 @@ class SourceText:
     def __init__(self, file: str, text: str) -> None:
         self.file = file
         self._line_starts_as_given = _line_starts(text)
-        text = _LINE_BREAK.sub("\n", text)
+        text = LINE_BREAK.sub("\n", text)
         self._line_starts = _line_starts(text)
 
         self._comments: list[Stretch] = []
@@ -106,7 +106,7 @@ class SourceText:
 
 
 def _line_starts(text: str) -> list[int]:
-    return [0, *(line_break.end() for line_break in _LINE_BREAK.finditer(text))]
+    return [0, *(line_break.end() for line_break in LINE_BREAK.finditer(text))]
 
 
 def _stray_quote(match: re.Match[str]) -> _Unpaired:

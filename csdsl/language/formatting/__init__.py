@@ -1,0 +1,1 @@
+"""The one layout of a spec, which `csdsl format` and editors apply."""

@@ -1,7 +1,8 @@
-"""What live knowledge is worth on real fleets: python campaign_value.py FOLDER [--within-training] [--replay].
+"""What live knowledge is worth on real fleets: python campaign_value.py [CASE ...] [--within-training] [--replay].
 
-FOLDER is as for fleets.py. A campaign runs on the later days through `next` and `record`, for two hours from each of
-four start times. Where its probes land, and what they are worth, is worked out by code that shares nothing with csdsl.
+It reads sf_cabs and austin_weeks from CSDSL_DATA (docs/data.md).
+A campaign runs on the later days through `next` and `record`, for two hours from each of four start times.
+Where its probes land, and what they are worth, is worked out by code that shares nothing with csdsl.
 The open loop is the plan of `solve` for the same hours. With --replay, `campaign replay` runs the whole days instead.
 """
 
@@ -127,19 +128,16 @@ class Days:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("cases", nargs="*", default=["open loop", *KNOWLEDGE])
+    cases = ["open loop", *KNOWLEDGE]
+    parser.add_argument("cases", nargs="*", default=cases)
     parser.add_argument("--within-training", action="store_true")
     parser.add_argument("--replay", action="store_true")
     arguments = parser.parse_args()
-    for city in fleets.CITIES:
-        folder = arguments.folder / city.name
-        training = scoring.read_fixes(folder / "train.csv.gz")
-        if arguments.within_training:
-            city, training, later = fleets.split_training(city, training)
-        else:
-            later = scoring.read_fixes(folder / "later.csv.gz")
-        days = Days(city, training, later, pd.read_csv(folder / "sites.csv"))
+    if set(arguments.cases) - set(cases):
+        parser.error(f"the cases are: {'; '.join(cases)}")
+    cities = [fleets.read_city(city, arguments.within_training) for city in fleets.CITIES]
+    for city, training, later, sites in cities:
+        days = Days(city, training, later, sites)
         run = days.replayed_values if arguments.replay else days.live_values
         values = {
             case: np.mean(list(run(*KNOWLEDGE[case]) if case in KNOWLEDGE else days.open_loop_values()))

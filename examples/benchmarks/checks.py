@@ -1,16 +1,21 @@
-"""The share of a solve that goes into checking its data: python checks.py [--shared FOLDER] [--seed SEED]."""
+"""The share of a solve that goes into checking its data: python checks.py [--seed SEED].
+
+The last four models need specs and real data from CSDSL_DATA (docs/data.md), and are skipped without them.
+"""
 
 import argparse
 import cProfile
 import os
 import pstats
 import secrets
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import real_data
 from commands import SIZES, write_inputs
 
 import csdsl
@@ -51,7 +56,7 @@ def share(load):
     return min(runs)
 
 
-def models(generator, shared):
+def models(generator):
     for name, (count, k, rows) in SIZES.items():
         write_inputs(generator, count, k, rows)
         yield f"{name} network, wide CSV", partial(csdsl.load, "model.cs")
@@ -62,19 +67,21 @@ def models(generator, shared):
     yield "200 snapshots of 10,000 sites, unpolished", partial(csdsl.loads, SNAPSHOTS, tables)
     for name in ("air", "buses", "volunteers"):
         yield f"bundled {name}", partial(csdsl.load, bundled()[name])
-    for spec in REAL if shared else ():
-        yield Path(spec).stem, partial(csdsl.load, shared / spec)
+    for spec in REAL:
+        try:
+            yield Path(spec).stem, partial(csdsl.load, real_data.find(spec))
+        except real_data.MissingDataError as missing:
+            print(f"{Path(spec).stem}: skipped. {missing}", file=sys.stderr)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000))
-    parser.add_argument("--shared", type=lambda folder: Path(folder).resolve(), metavar="FOLDER")
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}\n\n| Model | Solve, s | In the checks |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name, load in models(np.random.default_rng(arguments.seed), arguments.shared):
+        for name, load in models(np.random.default_rng(arguments.seed)):
             seconds, part = share(load)
             print(f"| {name} | {seconds:.2f} | {part:.1%} |", flush=True)
 

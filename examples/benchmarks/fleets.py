@@ -1,17 +1,17 @@
-"""What plans for real fleets promise, beside what later days deliver: python fleets.py FOLDER [JOB ...].
+"""What plans for real fleets promise, beside what later days deliver: python fleets.py [JOB ...].
 
-FOLDER holds sf_cabs and austin_weeks, each with train.csv.gz, later.csv.gz and sites.csv. With --within-training
+It reads sf_cabs and austin_weeks from CSDSL_DATA (docs/data.md). With --within-training
 the last training days play the later ones, which is the only way in which a method may be chosen.
 """
 
 import argparse
 from dataclasses import dataclass, replace
-from pathlib import Path
 from time import process_time
 
 import fleet_scoring as scoring
 import numpy as np
 import pandas as pd
+import real_data
 
 import csdsl
 
@@ -166,21 +166,25 @@ def split_training(city, training):
     return city, training[~is_later], training[is_later]
 
 
+def read_city(city, within_training):
+    """Return the city, its training fixes, its later fixes and its sites."""
+    sites = pd.read_csv(real_data.require(f"data/{city.name}/sites.csv"))
+    training = scoring.read_fixes(real_data.require(f"data/{city.name}/train.csv.gz"))
+    if within_training:
+        return *split_training(city, training), sites
+    return city, training, scoring.read_fixes(real_data.require(f"data/{city.name}/later.csv.gz")), sites
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("jobs", nargs="*", default=list(JOBS))
     parser.add_argument("--trials", type=int, default=8)
     parser.add_argument("--within-training", action="store_true")
     arguments = parser.parse_args()
-    for city in CITIES:
-        folder = arguments.folder / city.name
-        sites = pd.read_csv(folder / "sites.csv")
-        training = scoring.read_fixes(folder / "train.csv.gz")
-        if arguments.within_training:
-            city, training, later = split_training(city, training)
-        else:
-            later = scoring.read_fixes(folder / "later.csv.gz")
+    if set(arguments.jobs) - set(JOBS):
+        parser.error(f"the jobs are: {', '.join(JOBS)}")
+    cities = [read_city(city, arguments.within_training) for city in CITIES]
+    for city, training, later, sites in cities:
         rows = {}
         for job in arguments.jobs:
             trials = pd.DataFrame(

@@ -1,17 +1,16 @@
 """Fusion beside each source alone, on real data.
 
-python examples/benchmarks/fusion.py DATA [labels] [speeds]
+python examples/benchmarks/fusion.py [labels] [speeds]
 
-DATA holds mushroom/data.csv and house_votes/data.csv (each with a `label` column), and
-seattle_loops/history.csv.gz (a time column, and one for each site).
+`labels` reads mushroom and house_votes from CSDSL_DATA (docs/data.md), and `speeds` reads seattle_loops.
 """
 
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import real_data
 
 import csdsl
 from csdsl.core.fusion.bayes import NaiveBayes, fuse_bayes, indicators, posterior
@@ -61,10 +60,11 @@ def one_split(codes, truth, count, seed):
     }
 
 
-def labels(folder, splits=100):
+def labels(splits=100):
+    paths = {name: real_data.require(f"data/{name}/data.csv") for name in ("mushroom", "house_votes")}
     print(f"Percent of unseen rows misclassified: mean (standard error) over {splits} splits")
-    for name in ("mushroom", "house_votes"):
-        rows = pd.read_csv(folder / name / "data.csv", dtype=str)
+    for name, path in paths.items():
+        rows = pd.read_csv(path, dtype=str)
         truth = pd.factorize(rows.pop("label"))[0]
         codes = np.column_stack([pd.factorize(rows[column])[0] for column in rows])
         for count in (10, 20):
@@ -79,9 +79,9 @@ def labels(folder, splits=100):
                 )
 
 
-def speeds(folder, seeds=3):
+def speeds(seeds=3):
     """Trains on the first two thirds: 24 random snapshots are complete, and 5% of the other cells are kept."""
-    history = pd.read_csv(folder / "seattle_loops" / "history.csv.gz", index_col="time").copy()
+    history = pd.read_csv(real_data.require("data/seattle_loops/history.csv.gz"), index_col="time").copy()
     training, unseen = history[: 2 * len(history) // 3], history[2 * len(history) // 3 :]
     places, results = pd.DataFrame({"id": history.columns}), []
     for seed in range(seeds):
@@ -111,8 +111,8 @@ def speeds(folder, seeds=3):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    parts = {"labels": labels, "speeds": speeds}
+    if set(sys.argv[1:]) - set(parts):
         sys.exit(__doc__)
-    for part in (labels, speeds):
-        if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
-            part(Path(sys.argv[1]))
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,8 +1,9 @@
 """csdsl against peers and stated baselines, on inputs from a fresh seed. Prints one line for each race.
 
-python examples/benchmarks/races.py [NAME ...] [--seed N] [--shared FOLDER] [--sgptools PYTHON]
+python examples/benchmarks/races.py [NAME ...] [--seed N] [--sgptools PYTHON]
 
-The races on real data need FOLDER/specs and FOLDER/data. SGP-Tools needs an environment of its own.
+The races startup, chicago and vehicles need real data from CSDSL_DATA (docs/data.md), and are skipped without it.
+SGP-Tools needs an environment of its own.
 """
 
 import argparse
@@ -11,10 +12,10 @@ import subprocess
 import sys
 from importlib.resources import files
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import real_data
 from baselines import matern
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -217,10 +218,9 @@ def impact(generator, _):
         )
 
 
-def startup(_, arguments):
-    ours = measure(
-        "entries", "command", {"arguments": ["solve", str(arguments.shared / "specs/seattle_loops.cs")]}, 7
-    )
+def startup(*_):
+    spec = real_data.find("specs/seattle_loops.cs")
+    ours = measure("entries", "command", {"arguments": ["solve", str(spec)]}, 7)
     race(
         "csdsl solve seattle_loops.cs / import pysensors",
         ours,
@@ -243,8 +243,8 @@ def busy(generator, _):
     print(f"2,000 sites with every core busy: {loaded['seconds'] / idle['seconds']:.1f}x the idle time")
 
 
-def chicago_links(arguments):
-    links = pd.read_csv(arguments.shared / "data/net_chicago_regional/segments.csv.gz")
+def chicago_links():
+    links = pd.read_csv(real_data.find("data/net_chicago_regional/segments.csv.gz"))
     return {
         "places": in_metres(links),
         "demand": links["demand"].to_numpy(),
@@ -255,23 +255,19 @@ def chicago_links(arguments):
     }
 
 
-def chicago(_, arguments):
-    data = chicago_links(arguments)
+def chicago(*_):
+    spec = real_data.find("specs/chicago_regional.cs")
+    data = chicago_links()
     theirs, share = measure("baselines", "cut_kernel", data, 1), share_of(data)
     for name, options in (("default", {}), ("plain greedy", PLAIN)):
-        ours = measure(
-            "entries",
-            "spec",
-            {"spec": str(arguments.shared / "specs/chicago_regional.cs"), "options": options},
-            1,
-        )
+        ours = measure("entries", "spec", {"spec": str(spec), "options": options}, 1)
         ours["picks"] = [link - 1 for link in ours["picks"]]
         race(f"chicago_regional.cs, {name} / the cut-kernel method", ours, theirs, share)
 
 
-def vehicles(generator, arguments):
+def vehicles(generator, _):
     """2,000 made-up vehicles on the Chicago links, each seen at 60 places along a trip of its own."""
-    data = chicago_links(arguments)
+    data = chicago_links()
     places = data["places"] - data["places"].mean(axis=0)
     data["places"] = places = places @ np.linalg.svd(places, full_matrices=False)[2][:2].T
     starts = places[generator.choice(len(places), 2_000, p=data["demand"] / data["demand"].sum())]
@@ -317,15 +313,14 @@ def main():
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {' '.join(races)}")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10_000))
-    parser.add_argument("--shared", type=Path, metavar="FOLDER")
     parser.add_argument("--sgptools", default=sys.executable, metavar="PYTHON")
     arguments = parser.parse_args()
     print(f"seed {arguments.seed}")
     for name in arguments.names or races:
-        if races[name] in REAL and not arguments.shared:
-            print(f"{name}: skipped without --shared")
-        else:
+        try:
             races[name](np.random.default_rng(arguments.seed), arguments)
+        except real_data.MissingDataError as missing:
+            print(f"{name}: skipped. {missing}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Maps from real surveys, and intervals by level: python surveys.py DATA [accuracy] [levels].
+"""Maps from real surveys, and intervals by level: python surveys.py [accuracy] [levels].
 
-DATA holds meuse (samples.csv), jura (train.csv, test.csv) and german_pm10 (stations.csv, history.csv, later.csv).
+`accuracy` reads meuse and jura from CSDSL_DATA (docs/data.md), and `levels` reads german_pm10.
 With `Rscript` and R's automap on the path, `accuracy` also runs `autoKrige` on the same splits.
 """
 
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import real_data
 
 import csdsl
 
@@ -42,14 +43,14 @@ subject to {{ count <= 20 }}
 """
 
 
-def cases(folder):
+def cases():
     """Each case's metal, its covariate if it has one, and its splits into known and wanted samples."""
-    meuse = pd.read_csv(folder / "meuse" / "samples.csv")
+    meuse = pd.read_csv(real_data.require("data/meuse/samples.csv"))
+    jura = [tuple(pd.read_csv(real_data.require(f"data/jura/{name}.csv")) for name in ("train", "test"))]
     folds = [(meuse[meuse.index % 5 != fold], meuse[meuse.index % 5 == fold]) for fold in range(5)]
     for metal in ("cadmium", "copper", "lead", "zinc"):
         yield metal, None, folds
         yield metal, "sqrt(dist)", folds
-    jura = [tuple(pd.read_csv(folder / "jura" / name) for name in ("train.csv", "test.csv"))]
     for metal in ("Cd", "Co", "Cr", "Cu", "Ni", "Pb", "Zn"):
         yield metal, None, jura
 
@@ -85,10 +86,10 @@ def scores(found, truth):
     }
 
 
-def accuracy(folder):
+def accuracy():
     tools = {"csdsl": by_csdsl} | ({"automap": by_automap} if shutil.which("Rscript") else {})
     rows = {}
-    for metal, covariate, splits in cases(folder):
+    for metal, covariate, splits in cases():
         truth = np.concatenate([wanted[metal] for _, wanted in splits])
         by_tool = {
             name: pd.Series(scores(run(metal, covariate, splits), truth)) for name, run in tools.items()
@@ -101,10 +102,11 @@ def accuracy(folder):
         print("mean ratio:", (table["csdsl"] / table["automap"]).mean()[["RMSE", "MAE"]].round(3).to_dict())
 
 
-def levels(folder):
+def levels():
     """20 of the 41 active stations are read on every day of two later years, and the others are estimated."""
     stations, history, later = (
-        pd.read_csv(folder / "german_pm10" / f"{name}.csv") for name in ("stations", "history", "later")
+        pd.read_csv(real_data.require(f"data/german_pm10/{name}.csv"))
+        for name in ("stations", "history", "later")
     )
     stations = stations.query("active == 'yes'")
     history = history[["date", *stations.id]]
@@ -125,5 +127,8 @@ def levels(folder):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("accuracy", "levels"):
-        {"accuracy": accuracy, "levels": levels}[part](Path(sys.argv[1]))
+    parts = {"accuracy": accuracy, "levels": levels}
+    if set(sys.argv[1:]) - set(parts):
+        sys.exit(__doc__)
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,20 +1,20 @@
 """Error on unseen history, beside PySensors and random plans; and how often the 95% intervals hold.
 
-python examples/benchmarks/unseen_error.py DATA
+python examples/benchmarks/unseen_error.py
 
-DATA holds seattle_loops, metr_la, ozone_midwest and beijing_pm25, each with sites.csv (id, lat, lon) and
-history.csv or history.csv.gz (a time column, and one for each site). It needs the `python-sensors` package.
+It reads seattle_loops, metr_la, ozone_midwest and beijing_pm25 from CSDSL_DATA (docs/data.md).
+It needs the `python-sensors` package.
 """
 
 import sys
 import warnings
 from bisect import bisect_left
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pysensors
+import real_data
 
 import csdsl
 
@@ -31,10 +31,11 @@ subject to { count <= k }
 """
 
 
-def split(folder):
+def split(name):
     """The model of the first two thirds, those rows, and the rest. A station that opens later is left out."""
-    sites = pd.read_csv(folder / "sites.csv", dtype={"id": str})
-    history = pd.read_csv(next(folder.glob("history.csv*")))
+    sites = pd.read_csv(real_data.require(f"data/{name}/sites.csv"), dtype={"id": str})
+    file = "history.csv" if name == "ozone_midwest" else "history.csv.gz"
+    history = pd.read_csv(real_data.require(f"data/{name}/{file}"))
     cut = 2 * len(history) // 3
     sites = sites[history[sites.id][:cut].count().to_numpy() > 1]
     train, test = history[["time", *sites.id]][:cut], history[["time", *sites.id]][cut:]
@@ -102,8 +103,8 @@ def compare(name, model, train, test, count):
     }
 
 
-def main(folder):
-    sets = {name: split(folder / name) for name in COUNTS}
+def main():
+    sets = {name: split(name) for name in COUNTS}
     rows = pd.DataFrame(compare(name, *sets[name], count) for name in COUNTS for count in COUNTS[name])
     print(rows.round(3).to_string(index=False))
     print("mean ratio: {:.3f}; against any setting: {:.3f}".format(*rows.filter(like="ratio").mean()))
@@ -123,6 +124,6 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if sys.argv[1:]:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]))
+    main()

@@ -1,9 +1,11 @@
 """Rerun section 5 of "Toward Community Sensing" (Krause, Horvitz, Kansal and Zhao) and draw its figures.
 
-The speeds are real. The route requests and the drivers are made up. docs/paper.md describes DATA.
+The speeds are real. The route requests and the drivers are made up.
+It reads seattle_loops from CSDSL_DATA (docs/data.md).
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,9 @@ import seattle
 from experiments import Study
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
+import real_data
 
 ERROR, SHARE = "Demand-weighted RMS error, mph", "Share of variance removed"
 PANELS = {
@@ -79,7 +84,6 @@ def report(name: str, table: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA", help="the folder of Seattle's loop-detector files")
     parser.add_argument(
         "output", type=Path, metavar="OUTPUT", help="a folder for the figures and their tables"
     )
@@ -87,7 +91,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the made-up requests and drivers")
     arguments = parser.parse_args()
     try:
-        train, test = seattle.read(arguments.data, arguments.seed)
+        train, test = seattle.read(real_data.require("data/seattle_loops"), arguments.seed)
         arguments.output.mkdir(parents=True, exist_ok=True)
     except OSError as failure:
         parser.error(f"{failure.filename}: {failure.strerror}")

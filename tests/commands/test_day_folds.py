@@ -185,11 +185,11 @@ def test_a_sweep_shows_the_validated_figures(tmp_path):
     assert "held-out days" in (tmp_path / "sweep.html").read_text(encoding="utf-8")
 
 
-def test_real_cabs_deliver_what_is_validated(shared):
-    folder = shared / "data" / "sf_cabs"
-    model = csdsl.load(folder / "mounted.cs")
+def test_real_cabs_deliver_what_is_validated(real_data):
+    model = csdsl.load(real_data("data/sf_cabs/mounted.cs"))
+    later = real_data("data/sf_cabs/later.csv.gz")
     plan = model.solve(epsilon=0.1)
-    delivered = model.evaluate(plan, traces=folder / "later.csv.gz", epsilon=0.1).delivered
+    delivered = model.evaluate(plan, traces=later, epsilon=0.1).delivered
     assert [day.date for day in delivered.by_day] == list(
         pd.date_range("2008-06-02", periods=7).strftime("%F")
     )

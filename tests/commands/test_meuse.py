@@ -10,7 +10,7 @@ ORDINARY = "exponential(length: 400 m, sd: sqrt(0.6))"
 CELLS = 'table("grid.csv")'
 
 
-def meuse(shared, kernel, trend="", sites=CELLS, samples="samples.csv", goal=""):
+def meuse(real_data, kernel, trend="", sites=CELLS, samples="samples.csv", goal=""):
     return csdsl.loads(
         f"""sites cells = {sites}
         phenomenon zinc {{
@@ -18,7 +18,7 @@ def meuse(shared, kernel, trend="", sites=CELLS, samples="samples.csv", goal="")
         }}
         sensors cores {{ availability = fixed(cells) }}
         {goal}""",
-        folder=shared / "data" / "meuse",
+        folder=real_data("data/meuse"),
     )
 
 
@@ -40,12 +40,14 @@ def meuse(shared, kernel, trend="", sites=CELLS, samples="samples.csv", goal="")
         ),
     ],
 )
-def test_kriging_is_that_of_gstat(shared, name, kernel, keys):
+def test_kriging_is_that_of_gstat(real_data, name, kernel, keys):
     reference, grid = (
-        pd.read_csv(shared / "data" / "meuse" / f"{file}.csv") for file in ("gstat_reference", "grid")
+        pd.read_csv(real_data(f"data/meuse/{file}.csv")) for file in ("gstat_reference", "grid")
     )
     found = (
-        meuse(shared, kernel, **keys).predict().merge(reference.merge(grid).astype({"x": float, "y": float}))
+        meuse(real_data, kernel, **keys)
+        .predict()
+        .merge(reference.merge(grid).astype({"x": float, "y": float}))
     )
     assert len(found) == 3103
     np.testing.assert_allclose(np.log(found["median"]), found[f"{name}_est"], atol=1e-6)
@@ -55,12 +57,12 @@ def test_kriging_is_that_of_gstat(shared, name, kernel, keys):
 
 
 @pytest.mark.parametrize(("count", "most"), [(20, 0.1980), (50, 0.1804)])
-def test_added_samples_lower_the_mean_variance(shared, count, most):
+def test_added_samples_lower_the_mean_variance(real_data, count, most):
     goal = f"maximize variance_reduction(zinc); subject to {{ count <= {count} }}"
-    remaining = meuse(shared, ORDINARY, goal=goal).solve(certify=False).remaining
+    remaining = meuse(real_data, ORDINARY, goal=goal).solve(certify=False).remaining
     assert remaining.before == pytest.approx(0.229836, abs=1e-6) and remaining.after <= most
 
 
-def test_added_samples_lower_the_largest_variance(shared):
-    plan = meuse(shared, ORDINARY, goal="minimize worst_sd(zinc); subject to { count <= 20 }").solve()
+def test_added_samples_lower_the_largest_variance(real_data):
+    plan = meuse(real_data, ORDINARY, goal="minimize worst_sd(zinc); subject to { count <= 20 }").solve()
     assert plan.baseline**2 == pytest.approx(0.532, abs=1e-3) and plan.value.estimate**2 <= 0.32

@@ -18,10 +18,10 @@ HISTORIES = [
 
 
 @pytest.mark.parametrize(("folder", "sites", "history"), HISTORIES)
-def test_histories_load_with_no_argument(shared, folder, sites, history):
+def test_histories_load_with_no_argument(real_data, folder, sites, history):
     spec = f'sites s = "{sites}"; phenomenon f {{ history = "{history}"; kernel = white() }}'
-    (health,) = csdsl.loads(spec, folder=shared / "data" / folder).check().data
-    values = pd.read_csv(shared / "data" / folder / history).select_dtypes("number")
+    values = pd.read_csv(real_data(f"data/{folder}/{history}")).select_dtypes("number")
+    (health,) = csdsl.loads(spec, folder=real_data(f"data/{folder}")).check().data
     assert health.rows == len(values.dropna(how="all"))
     assert health.sources == values.notna().any().sum()
 
@@ -36,16 +36,17 @@ def test_histories_load_with_no_argument(shared, folder, sites, history):
         ("net_chicago_regional", "sites.csv", "edges.csv.gz"),
     ],
 )
-def test_link_lengths_agree_with_the_coordinates(shared, folder, sites, edges):
+def test_link_lengths_agree_with_the_coordinates(real_data, folder, sites, edges):
     kernel = f'exponential(length: 1 km, sd: 1, along: network("{edges}"))'
     spec = f'sites s = "{sites}"; phenomenon f {{ kernel = {kernel} }}'
-    assert csdsl.loads(spec, folder=shared / "data" / folder).check().sites > 200
+    assert csdsl.loads(spec, folder=real_data(f"data/{folder}")).check().sites > 200
 
 
 @pytest.mark.parametrize(
     "traces", ["austin_buses/traces.csv.gz", "austin_weeks/train.csv.gz", "sf_cabs/later.csv.gz"]
 )
-def test_real_fleets_lose_hardly_any_fixes(shared, traces):
-    spec = f'sites s = grid("{traces}", spacing: 1 km); sensors v {{ availability = traces("{traces}", snap: 1 km) }}'
-    (health,) = csdsl.loads(spec, folder=shared / "data").check().data
+def test_real_fleets_lose_hardly_any_fixes(real_data, traces):
+    path = real_data(f"data/{traces}")
+    spec = f'sites s = grid("{path}", spacing: 1 km); sensors v {{ availability = traces("{path}", snap: 1 km) }}'
+    (health,) = csdsl.loads(spec).check().data
     assert health.missing < 0.001

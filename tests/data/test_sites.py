@@ -53,7 +53,8 @@ def test_sites_from_python(build):
     assert list(build(GIVEN, {"given": nx.path_graph(2)}).sites.ids) == ["0", "1"]
 
 
-def test_seattle_needs_no_coordinates(build, shared):
-    workspace = build(f'sites s = table("{shared}/data/seattle_loops/sites.csv")')
+def test_seattle_needs_no_coordinates(build, real_data):
+    folder = real_data("data/seattle_loops")
+    workspace = build(f'sites s = table("{folder}/sites.csv")')
     assert (~workspace.sites.coordinates.known).sum() == 45
-    assert workspace.history(shared / "data/seattle_loops/history.csv.gz").values.shape == (720, 323)
+    assert workspace.history(folder / "history.csv.gz").values.shape == (720, 323)

@@ -11,8 +11,8 @@ from tests.support.models import chosen, model, removed
 @pytest.mark.parametrize(
     ("k", "sensors", "value"), [(1, "cyd", 0.289533), (2, "bob cyd", 0.502019), (3, "bob cyd dee", 0.592726)]
 )
-def test_tiny(shared, k, sensors, value):
-    plan = csdsl.load(shared / "specs/tiny/model.cs", {"k": k}).solve()
+def test_tiny(real_data, k, sensors, value):
+    plan = csdsl.load(real_data("specs/tiny/model.cs"), {"k": k}).solve()
     assert sorted(chosen(plan)) == sensors.split()
     assert plan.value.low < value < plan.value.high and plan.value.samples == 4612
     assert plan.value.estimate == pytest.approx(value, abs=0.01)
@@ -21,17 +21,17 @@ def test_tiny(shared, k, sensors, value):
 @pytest.mark.parametrize(
     ("k", "greedy", "polished", "certified"), [(10, 0.780360, 0.7859, 0.92), (50, 0.892467, 0.8947, 0.96)]
 )
-def test_seattle(shared, k, greedy, polished, certified):
-    seattle = csdsl.load(shared / "specs/seattle_loops.cs", {"k": k})
+def test_seattle(real_data, k, greedy, polished, certified):
+    seattle = csdsl.load(real_data("specs/seattle_loops.cs"), {"k": k})
     plain, plan = seattle.solve(polish=False), seattle.solve()
     assert chosen(plain)[:3] == ["i005es16302", "i005es17551", "d005es17722"]
     assert plain.value.estimate == pytest.approx(greedy, abs=1e-6)
     assert plan.value.estimate >= polished and plan.certificate.ratio >= certified
 
 
-def test_seattles_witness_holds_in_plain_numpy(shared):
-    witness = csdsl.load(shared / "specs/seattle_loops.cs").check().submodular.witness
-    speeds = pd.read_csv(shared / "data/seattle_loops/history.csv.gz", index_col=0)
+def test_seattles_witness_holds_in_plain_numpy(real_data):
+    witness = csdsl.load(real_data("specs/seattle_loops.cs")).check().submodular.witness
+    speeds = pd.read_csv(real_data("data/seattle_loops/history.csv.gz"), index_col=0)
     sample = np.cov(speeds.to_numpy().T)
     matrix = 0.95 * sample + 0.05 * np.diag(sample.diagonal())
 
@@ -44,21 +44,21 @@ def test_seattles_witness_holds_in_plain_numpy(shared):
 
 
 @pytest.mark.parametrize("name", ["austin_buses", "austin_contracts"])
-def test_austin_plans_pass_the_audit_and_beat_random_ones(shared, name):
-    austin = csdsl.load(shared / f"specs/{name}.cs")
+def test_austin_plans_pass_the_audit_and_beat_random_ones(real_data, name):
+    austin = csdsl.load(real_data(f"specs/{name}.cs"))
     plan = austin.solve()
     assert austin.validate(plan).ok
     assert austin.evaluate(plan, epsilon=0.1).random.most < plan.value.low < plan.certificate.bound < 1
 
 
-def test_chicago(shared):
-    plan = csdsl.load(shared / "specs/chicago_regional.cs").solve(polish=False)
+def test_chicago(real_data):
+    plan = csdsl.load(real_data("specs/chicago_regional.cs")).solve(polish=False)
     assert plan.value.estimate == pytest.approx(0.4647, abs=1e-4)
 
 
 @pytest.mark.parametrize(("case", "optimum"), list(enumerate([8655.806, 8760.594, 9146.646, 9400.531])))
-def test_chamas_optima(shared, case, optimum):
-    folder = shared / "data/chama_net3"
+def test_chamas_optima(real_data, case, optimum):
+    folder = real_data("data/chama_net3")
     spills = pd.read_csv(folder / "scenarios.csv")
     special = spills["scenario"] == 165
     if case in (1, 2):

@@ -9,9 +9,10 @@ from csdsl.cli import run
 SPEC = Path(__file__).resolve().parents[2] / "examples" / "metr_la.cs"
 
 
-def test_the_published_files_need_no_editing(shared, tmp_path):
-    folder, output = shared / "data" / "as_published", tmp_path / "plan.geojson"
-    speeds, locations = folder / "los_speed.csv", folder / "metr_la_graph_sensor_locations.csv"
+def test_the_published_files_need_no_editing(real_data, tmp_path):
+    speeds = real_data("data/as_published/los_speed.csv")
+    locations = real_data("data/as_published/metr_la_graph_sensor_locations.csv")
+    output = tmp_path / "plan.geojson"
     assert run(["solve", str(SPEC), f"-Dspeeds={speeds}", f"-Dlocations={locations}", "-o", str(output)]) == 0
     published = pd.read_csv(locations, dtype={"sensor_id": str}).set_index("sensor_id")
     chosen = {

@@ -14,9 +14,9 @@ def run(*arguments):
     return subprocess.run([sys.executable, EXAMPLE / "run.py", *arguments], capture_output=True, text=True)
 
 
-def test_quick_run_draws_every_figure(shared, tmp_path):
-    data = shared / "data" / "seattle_loops"
-    done = run(data, tmp_path, "--quick")
+def test_quick_run_draws_every_figure(real_data, tmp_path):
+    data = real_data("data/seattle_loops")
+    done = run(tmp_path, "--quick")
     assert done.returncode == 0, done.stderr
     assert [path.read_bytes()[1:4] for path in tmp_path.glob("figure*.png")] == [b"PNG"] * 3
     panels = {path.stem: pd.read_csv(path, index_col=0) for path in tmp_path.glob("*.csv")}
@@ -43,7 +43,13 @@ def test_quick_run_draws_every_figure(shared, tmp_path):
     assert (panels["3c"].loc[10] > panels["2b"].loc[10]).all()  # The same queries serve three slices.
 
 
-def test_a_folder_without_the_data_is_named(tmp_path):
-    done = run(tmp_path, tmp_path / "figures")
+def test_a_folder_without_the_data_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("CSDSL_DATA", str(tmp_path))
+    done = run(tmp_path / "figures")
+    assert done.returncode == 1
+    assert f"data/seattle_loops is not in {tmp_path}. Set CSDSL_DATA" in done.stderr
+
+    (tmp_path / "data" / "seattle_loops").mkdir(parents=True)
+    done = run(tmp_path / "figures")
     assert done.returncode == 2
     assert "sites.csv" in done.stderr and "Traceback" not in done.stderr

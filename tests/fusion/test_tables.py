@@ -100,7 +100,7 @@ def test_bad_tables(fuse, first, second, options, message):
         fuse(first, second, **options)
 
 
-def test_ten_labelled_votes_give_a_useful_classifier(shared):
-    rows = pd.read_csv(shared / "data" / "house_votes" / "data.csv").sample(frac=1, random_state=0)
+def test_ten_labelled_votes_give_a_useful_classifier(real_data):
+    rows = pd.read_csv(real_data("data/house_votes/data.csv")).sample(frac=1, random_state=0)
     fusion = fuse_tables(rows[:10], rows[10:].drop(columns="label"), label="label")
     assert (fusion.classify(rows[10:]).label != rows.label[10:]).mean() < 0.15

@@ -11,8 +11,8 @@ from csdsl.language.load import analyse, load_file, load_text
 from tests.language.helpers import write
 
 
-def test_the_published_specs_load(shared):
-    specs = list(shared.glob("specs/**/*.cs"))
+def test_the_published_specs_load(real_data):
+    specs = list(real_data("specs").rglob("*.cs"))
     assert specs
     for path in specs:
         assert load_file(path).goal

@@ -98,10 +98,10 @@ def test_directions_are_read_from_the_edge_table(build):
     ]
 
 
-def test_anaheim_trips_resemble_the_published_flows(build, shared):
-    folder = shared / "data/net_anaheim"
+def test_anaheim_trips_resemble_the_published_flows(build, real_data):
+    folder = real_data("data/net_anaheim")
     edges = pd.read_csv(folder / "edges.csv")
-    published = shared / "data/as_published/anaheim_links.geojson"
+    published = real_data("data/as_published/anaheim_links.geojson")
 
     def correlation(sites, network, flows):
         call = f'trips("{folder}/od.csv", along: network({network}))'

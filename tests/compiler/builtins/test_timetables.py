@@ -352,8 +352,8 @@ def published(build, path, by, start, zone, snap):
     return build(text.replace("Europe/Paris", zone))
 
 
-def test_the_buses_of_cairns_are_at_their_stops_on_time(build, shared):
-    path = shared / "data/timetables/cairns_gtfs.zip"
+def test_the_buses_of_cairns_are_at_their_stops_on_time(build, real_data):
+    path = real_data("data/timetables/cairns_gtfs.zip")
     workspace = published(build, path, "trip", "2014-06-02 00:00", "Australia/Brisbane", "100 m")
     rows = csv.DictReader(zipfile.Path(path, "stop_times.txt").read_text(encoding="utf-8-sig").splitlines())
     stops_by_call = {}
@@ -373,8 +373,8 @@ def test_the_buses_of_cairns_are_at_their_stops_on_time(build, shared):
     assert max(gaps) < 100
 
 
-def test_the_sample_feed_of_the_standard(build, shared):
-    path = shared / "data/timetables/sample_gtfs.zip"
+def test_the_sample_feed_of_the_standard(build, real_data):
+    path = real_data("data/timetables/sample_gtfs.zip")
     workspace = published(build, path, "trip", "2007-06-05 00:00", "America/Los_Angeles", "100 km")
     # The shuttle takes 20 minutes, and leaves every half hour from 6:00 to 22:00.
     sensors, _, sites = itineraries(workspace, workspace.clock.starts[0] + 60 * np.arange(1440))

@@ -1,4 +1,4 @@
-"""Every history here is made up, except in the tests that take `shared`."""
+"""Every history here is made up, except in the tests that take `real_data`."""
 
 import re
 
@@ -178,8 +178,8 @@ def test_two_sources_are_fused(build, places):
     assert field.validated(lambda prior, _: greedy(prior, 2), np.ones(4)) > 0
 
 
-def test_unseen_ozone_error_falls_as_sensors_are_added(build, shared):
-    folder = shared / "data" / "ozone_midwest"
+def test_unseen_ozone_error_falls_as_sensors_are_added(build, real_data):
+    folder = real_data("data/ozone_midwest")
     at, past = pd.read_csv(folder / "sites.csv", dtype={"id": str}), pd.read_csv(folder / "history.csv")
     workspace, field = build(
         "history = past; kernel = anchored(exponential() + white())", at=at, past=past[:59]

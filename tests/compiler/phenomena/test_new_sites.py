@@ -65,8 +65,8 @@ def test_a_large_map_counts_the_error_of_the_means_as_a_small_one_does(monkeypat
     assert plan.value.estimate > 0.995 * best.value.estimate
 
 
-def test_hidden_german_stations_are_estimated_with_honest_intervals(shared):
-    folder = shared / "data" / "german_pm10"
+def test_hidden_german_stations_are_estimated_with_honest_intervals(real_data):
+    folder = real_data("data/german_pm10")
     stations = pd.read_csv(folder / "stations.csv").query("active == 'yes'").reset_index(drop=True)
     history = pd.read_csv(folder / "history.csv", index_col="date").loc["2005":]
     later = pd.read_csv(folder / "later.csv", index_col="date").iloc[::3]

@@ -1,4 +1,4 @@
-"""Files as people save them. All data here is made up, except what the `shared` fixture gives."""
+"""Files as people save them. All data here is made up, except what the `real_data` fixture gives."""
 
 import bz2
 import datetime
@@ -233,19 +233,26 @@ def test_damage_never_ends_in_a_traceback(tmp_path):
         ("anaheim_links.geojson", 914, "1"),
     ],
 )
-def test_published_sites(build, shared, name, count, first):
-    sites = build(f'sites s = table("{shared}/data/as_published/{name}")').sites
+def test_published_sites(build, real_data, name, count, first):
+    path = real_data(f"data/as_published/{name}")
+    sites = build(f'sites s = table("{path}")').sites
     assert (len(sites), sites.ids[0]) == (count, first)
     assert np.isfinite(sites.positions(None)).all()
 
 
-def test_published_history_and_header_only_traces(build, shared):
-    folder = shared / "data/as_published"
-    workspace = build(
-        f'sites s = table("{folder}/metr_la_graph_sensor_locations.csv")\n'
-        f'sensors p {{ availability = traces("{folder}/capmetro_2016-02-14_header_only.csv", snap: 1 km) }}'
+def test_published_history_and_header_only_traces(build, real_data):
+    locations, traces, speeds = (
+        real_data(f"data/as_published/{name}")
+        for name in (
+            "metr_la_graph_sensor_locations.csv",
+            "capmetro_2016-02-14_header_only.csv",
+            "los_speed.csv",
+        )
     )
-    expected = pd.read_csv(folder / "los_speed.csv").to_numpy()
-    assert np.array_equal(workspace.history(folder / "los_speed.csv").values, expected)
+    workspace = build(
+        f'sites s = table("{locations}")\nsensors p {{ availability = traces("{traces}", snap: 1 km) }}'
+    )
+    expected = pd.read_csv(speeds).to_numpy()
+    assert np.array_equal(workspace.history(speeds).values, expected)
     with refused("bad-file", "has a header and no rows"):
         workspace.roster("p")

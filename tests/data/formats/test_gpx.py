@@ -153,8 +153,8 @@ def test_a_private_zone_hides_its_points_alone(build):
     assert list(workspace.roster("p").table.hidden) == [False, True, True, False]
 
 
-def test_a_published_ride(shared):
-    table = read_table(shared / "data/timetables/limerick_bus_304.gpx")
+def test_a_published_ride(real_data):
+    table = read_table(real_data("data/timetables/limerick_bus_304.gpx"))
     assert len(table) == 2144
     assert table.coordinates().known.all()
     assert (np.diff(read_times(table, "time")) >= 0).all()

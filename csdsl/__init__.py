@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from csdsl.results import (
         Baseline,
         BayesEstimate,
+        Benefit,
         BudgetUse,
         CampaignDay,
         CampaignStatus,
@@ -55,7 +56,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 # Type checkers read only a list that is written out.
 __all__ = [
-    "Audit", "Baseline", "BayesEstimate", "Breach", "BudgetUse", "Campaign", "CampaignDay",
+    "Audit", "Baseline", "BayesEstimate", "Benefit", "Breach", "BudgetUse", "Campaign", "CampaignDay",
     "CampaignReplay", "CampaignStatus", "Certificate", "Check", "ClauseCost", "CommittedProbe", "Coverage",
     "CrossValidation", "CsdslError", "DataHealth", "DescribedTable", "Diagnostic", "Estimate", "Evaluation",
     "ForgottenOwner", "FuseOptions", "Fusion", "GaussianEstimate", "Guarantee", "Infeasible", "Model",

@@ -9,6 +9,7 @@ phenomenon pm25 {
   history = "air_history.csv.gz"
   kernel  = empirical()
   noise   = 1
+  unit    = "µg/m³"
 }
 
 sensors monitors { availability = fixed(stations) }

@@ -13,9 +13,10 @@ phenomenon no2 {
   kernel   = matern(nu: 1.5, length: 3 km, sd: 10)
   temporal = exponential(length: 1 h)
   noise    = 4
+  unit     = "µg/m³"
 }
 
-sensors buses { availability = traces(gps, snap: 800 m); reads = always }
+sensors buses { availability = traces(gps, snap: 800 m); reads = always; label = "bus" }
 
 maximize variance_reduction(no2)
 

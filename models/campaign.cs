@@ -15,6 +15,7 @@ phenomenon speed {
   temporal = exponential(length: 30 min)
   noise    = 3
   mean     = 55
+  unit     = "km/h"
 }
 
 sensors cars {

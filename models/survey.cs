@@ -9,6 +9,7 @@ sites cells = table("floodplain_cells.csv")
 phenomenon zinc {
   survey = samples.zinc
   trend  = [sqrt(river)]  # metres from the river, which both tables have
+  unit   = "mg/kg"
 }
 
 sensors cores { availability = fixed(cells) }

@@ -16,6 +16,7 @@ phenomenon speed {
   noise    = 2
   mean     = 55
   readings = log
+  unit     = "km/h"
 }
 
 sensors cars {
@@ -23,6 +24,7 @@ sensors cars {
   owners       = table("owners.csv")
   past         = log
   noise        = 3
+  label        = "car"
 }
 
 contract everyone for cars {

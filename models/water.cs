@@ -5,8 +5,8 @@ param budget = 10
 
 sites junctions = table("junctions.csv")
 
-sensors samplers { availability = fixed(junctions); cost = junctions.cost }
+sensors samplers { availability = fixed(junctions); cost = junctions.cost; label = "sampler" }
 
-minimize impact("spill_impacts.csv", undetected: "spills.csv")
+minimize impact("spill_impacts.csv", undetected: "spills.csv", unit: "people")
 
 subject to { cost <= budget }

@@ -10,7 +10,8 @@ from pydantic import PrivateAttr, ValidationError
 from csdsl.api.lazy import LazyModule
 from csdsl.diagnostics import error
 from csdsl.reports import files, frames, summaries
-from csdsl.results import PlanRecord, Record, SavableRecord, SweepPointRecord, SweepRecord
+from csdsl.reports.decision.lead import decision_of
+from csdsl.results import Benefit, PlanRecord, Record, SavableRecord, SweepPointRecord, SweepRecord
 from csdsl.runtime.outputs import PathLike
 
 if TYPE_CHECKING:
@@ -46,6 +47,11 @@ class Plan(PlanRecord, SavableRecord):
         It plays no part in comparing plans, and its contents may change between releases.
         """
         return self._solution
+
+    @property
+    def benefit(self) -> Benefit | None:
+        """The figures that the summary leads with, worked out on first use; None for a loaded or pickled plan."""
+        return decision_of(self, self._solution).benefit
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -111,7 +117,7 @@ class Plan(PlanRecord, SavableRecord):
         return frames.plan_frame(self)
 
     def __str__(self) -> str:
-        return summaries.of_plan(self)
+        return summaries.of_plan(self, decision_of(self, self._solution))
 
     def _repr_html_(self) -> str:
         from csdsl.reports.html.notebook import plan_fragment

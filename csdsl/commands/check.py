@@ -33,7 +33,7 @@ def check(cache: BuildCache, compiled: CompiledModel | None, options: SolveSetti
         slots=workspace.clock.slots,
         pools=[_summarize_pool(workspace, compiled, pool) for pool in known_pools],
         data=list(data_health(workspace)),
-        cross_validated=_cross_validations(workspace),
+        cross_validated=cross_validations(workspace),
         fitted={name: field.fitted for name, field in cache.fields.items() if field.fitted},
     )
     if compiled is not None:
@@ -42,7 +42,8 @@ def check(cache: BuildCache, compiled: CompiledModel | None, options: SolveSetti
     return record.model_copy(update={"notes": list(workspace.notes)})
 
 
-def _cross_validations(workspace: Workspace) -> dict[str, CrossValidation]:
+def cross_validations(workspace: Workspace) -> dict[str, CrossValidation]:
+    """Return the error on held-out samples of each phenomenon that has a survey."""
     surveyed = [phenomenon for phenomenon in workspace.spec.phenomena.values() if phenomenon.survey]
     if not surveyed:
         return {}

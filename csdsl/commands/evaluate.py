@@ -5,18 +5,17 @@ import numpy as np
 from csdsl.commands.held_out import unseen_error
 from csdsl.commands.later_days import delivered
 from csdsl.commands.locate import LocatedPlan
-from csdsl.commands.rivals import random_plans
+from csdsl.commands.rivals import random_plans, rival_sampling
 from csdsl.commands.solve import estimate
 from csdsl.commands.targets import reaches_target
 from csdsl.compiler.compiled import CompiledModel
-from csdsl.core.problem import Objective, Sampling, Selection, Stream
+from csdsl.core.problem import Objective, Sampling, Selection
 from csdsl.core.solvers.sample_size import value_sampling
 from csdsl.language.ir import SolveSettings
 from csdsl.results import Baseline, Evaluation
 from csdsl.runtime.cluster import cluster_map
 
 _RANDOM_SCENARIOS = 64  # for each random plan, at most; few will do, as the plans' errors average out
-_STREAM_STRIDE = 1000  # between the streams of random plans, which keeps them clear of every other `Stream`
 
 
 def evaluate(
@@ -71,5 +70,5 @@ def _rough_value(shared: tuple[Objective, Sampling], numbered_plan: tuple[int, S
     """Return a random plan's value on a few scenarios of its own."""
     objective, sampling = shared
     number, plan = numbered_plan
-    own = Sampling(sampling.count, sampling.seed, Stream.BASELINE + _STREAM_STRIDE * number)
+    own = rival_sampling(sampling.count, sampling.seed, number)
     return objective.value(plan, own).estimate

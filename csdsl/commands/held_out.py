@@ -1,6 +1,7 @@
 """Plans tried on history that the model did not learn from."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,15 @@ _MAX_SCENARIOS = 16
 _MIN_TESTABLE_SHARE = 0.9
 
 
-def validated(compiled: CompiledModel, config: SolverConfig) -> float | None:
-    """Learn from the earlier history, plan again, and return the share of variance removed on the rest.
+class HistoryTrial(NamedTuple):
+    """The plan that the earlier history gives, and the share of variance that it removes on the rest."""
+
+    plan: Selection
+    share: float
+
+
+def history_trial(compiled: CompiledModel, config: SolverConfig) -> HistoryTrial | None:
+    """Learn from the earlier history, plan again, and try that plan on the rest.
 
     The result is None unless the goal scores predictions of a field that was learned from enough history.
     """
@@ -39,13 +47,16 @@ def validated(compiled: CompiledModel, config: SolverConfig) -> float | None:
         )
         return None
 
+    plans = []
+
     def plan_again(prior: Covariance, cases: int) -> tuple[Ints, Floats]:
         objective = ExpectedUtility(VarianceReduction(task.outcomes, prior, task.demand, NOTHING_READ))
         problem = replace(compiled.problem, objective=objective, submodular=False)
-        plan = choose(problem, quick_search(config), Stopwatch()).polished
-        return _draw_readings(task.outcomes, plan, cases, config.search.seed)
+        plans.append(choose(problem, quick_search(config), Stopwatch()).polished)
+        return draw_readings(task.outcomes, plans[0], cases, config.search.seed)
 
-    return task.field.validated(plan_again, task.demand.ravel())
+    share = task.field.validated(plan_again, task.demand.ravel())
+    return None if share is None else HistoryTrial(plans[0], share)
 
 
 def unseen_error(
@@ -66,7 +77,7 @@ def unseen_error(
     outcomes = compiled.context.readings_of(field)
 
     def error_of(selection: Selection, only_unread: bool = False) -> float:
-        return backtest.error(demand, *_draw_readings(outcomes, selection, len(backtest), seed), only_unread)
+        return backtest.error(demand, *draw_readings(outcomes, selection, len(backtest), seed), only_unread)
 
     plan_error = error_of(plan)
     if np.isnan(plan_error):
@@ -92,7 +103,7 @@ def quick_search(config: SolverConfig) -> SolverConfig:
     return replace(config, search=search, passes=passes, factor=None, polish=False, certify=False)
 
 
-def _draw_readings(outcomes: Outcomes, plan: Selection, cases: int, seed: int) -> tuple[Ints, Floats]:
+def draw_readings(outcomes: Outcomes, plan: Selection, cases: int, seed: int) -> tuple[Ints, Floats]:
     """Draw the points that the plan and the installed sensors read in each case, with their noise variances."""
     sampling = Sampling(cases, seed, Stream.VALUE)
     rows = (*outcomes.installed_rows, *plan)

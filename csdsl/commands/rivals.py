@@ -7,11 +7,17 @@ import numpy as np
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
 from csdsl.core.constraints.linear import LinearConstraint
-from csdsl.core.problem import Selection
+from csdsl.core.problem import Sampling, Selection, Stream
 from csdsl.core.solvers.random_plans import plan_by_priority, random_priorities
 from csdsl.runtime.arrays import Bools
 
 RANDOM_PLANS = 20
+# A rough value needs only a sample of the targets, which is smaller for a longer plan.
+_SAMPLED_PAIRS = 700_000  # the most pairs of a probe and a target
+_SAMPLE_STEP = 1_000  # targets; the sample is a whole multiple of this
+_MAX_SAMPLE = 20_000  # targets
+_DRAW_WORK = 0.1  # kernel entries, for each candidate in each step of drawing a random plan
+_STREAM_STRIDE = 1000  # between the streams of random plans, which keeps them clear of every other `Stream`
 
 
 def random_plans(
@@ -22,6 +28,22 @@ def random_plans(
     is_idle = _not_in_timetable(compiled)
     priorities = (random_priorities(comparable.size, seed, number) for number in range(1, count + 1))
     return [plan_by_priority(comparable, each - is_idle) for each in priorities]
+
+
+def drawing_work(compiled: CompiledModel, n_probes: int) -> float:
+    """Return the work of drawing one random plan of this length, in kernel entries."""
+    return n_probes * compiled.feasible_set.size * _DRAW_WORK
+
+
+def sample_size(n_probes: int) -> int:
+    """Return the most targets on which plans of this length are roughly valued."""
+    n_targets = _SAMPLED_PAIRS // max(1, n_probes)
+    return int(np.clip(n_targets - n_targets % _SAMPLE_STEP, _SAMPLE_STEP, _MAX_SAMPLE))
+
+
+def rival_sampling(n_scenarios: int, seed: int, number: int) -> Sampling:
+    """Return scenarios of its own for the random plan of this number. Few will do, as the errors average out."""
+    return Sampling(n_scenarios, seed, Stream.BASELINE + _STREAM_STRIDE * number)
 
 
 def _not_in_timetable(compiled: CompiledModel) -> Bools:

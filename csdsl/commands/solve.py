@@ -10,7 +10,7 @@ from csdsl.audit.validate import validate
 from csdsl.commands.build import LazyBuild
 from csdsl.commands.check import describe_verdict
 from csdsl.commands.day_folds import replay_held_out, why_no_folds
-from csdsl.commands.held_out import validated
+from csdsl.commands.held_out import history_trial
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.compiler.route import Route
 from csdsl.core.constraints.feasible_set import LinearFeasibleSet
@@ -51,11 +51,7 @@ class Solution:
     compiled: CompiledModel
     selection: Selection  # the chosen candidates, in the solver's order
     seed: int
-
-    @classmethod
-    def of(cls, compiled: CompiledModel, route: Route, result: SolverResult) -> Self:
-        """Return the solution that a run of the solvers found."""
-        return cls(compiled, result.plan, route.config.search.seed)
+    earlier_plan: Selection | None = None  # what the same method chose from the earlier history alone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Let copies of a plan share their model, which may be large."""
@@ -71,12 +67,12 @@ def solve(build: LazyBuild, options: SolveSettings, parse_seconds: float) -> tup
         compiled = build.compiled
         route = compiled.route(options)
     result = Task.of(compiled, route).run()
-    return describe_plan(compiled, route, result, watch), Solution.of(compiled, route, result)
+    return describe_plan(compiled, route, result, watch)
 
 
 def describe_plan(
     compiled: CompiledModel, route: Route, result: SolverResult, watch: Stopwatch
-) -> PlanRecord:
+) -> tuple[PlanRecord, Solution]:
     """Return the audited record of the solvers' plan, or raise Infeasible if it misses the target."""
     _require_target(compiled, result)
     config = route.config
@@ -86,7 +82,8 @@ def describe_plan(
     with watch("evaluate"):
         baseline = _value_without_probes(compiled, config)
         remaining = _remaining(compiled, result, baseline)
-        validation = _validation(compiled, route, result.plan)
+        trial = history_trial(compiled, config) if route.validates else None
+        validation = _validation(compiled, route, result.plan, trial.share if trial else None)
     record = PlanRecord(
         model=compiled.workspace.spec.title,
         goal=" ".join(compiled.goal.span.text.split()),
@@ -108,7 +105,7 @@ def describe_plan(
         **validation,
     )
     _require_clean_audit(compiled, result.plan, record)
-    return record
+    return record, Solution(compiled, result.plan, config.search.seed, trial.plan if trial else None)
 
 
 def _remaining(compiled: CompiledModel, result: SolverResult, baseline: Estimate) -> Remaining | None:
@@ -125,9 +122,10 @@ def _remaining(compiled: CompiledModel, result: SolverResult, baseline: Estimate
     return Remaining(quantity=term.remainder.quantity, before=before, after=after)
 
 
-def _validation(compiled: CompiledModel, route: Route, plan: Selection) -> dict[str, Any]:
+def _validation(
+    compiled: CompiledModel, route: Route, plan: Selection, on_history: float | None
+) -> dict[str, Any]:
     """Return the fields of a plan that say how its method did on held-out data."""
-    on_history = validated(compiled, route.config) if route.validates else None
     if not compiled.traced_pools:
         return {"validated": on_history}
     if reason := why_no_folds(compiled) if route.validates else "validation is turned off":

@@ -71,7 +71,7 @@ def _run_task(_shared: None, task: Task) -> SolverResult:
 def _solved_point(variant: Variant, route: Route, result: SolverResult, test: object | None) -> SolvedPoint:
     compiled = variant.compiled
     try:
-        plan = describe_plan(compiled, route, result, Stopwatch())
+        plan, solution = describe_plan(compiled, route, result, Stopwatch())
     except Infeasible as refusal:
         return _point_without_plan(variant, refusal)
     test_error = None
@@ -82,7 +82,7 @@ def _solved_point(variant: Variant, route: Route, result: SolverResult, test: ob
         # Reading the test history may have added notes.
         plan = plan.model_copy(update={"notes": list(compiled.workspace.notes)})
     record = SweepPointRecord(settings=_reported_settings(variant), plan=plan, error=test_error)
-    return SolvedPoint(record, Solution.of(compiled, route, result))
+    return SolvedPoint(record, solution)
 
 
 def _point_without_plan(variant: Variant, refusal: Infeasible) -> SolvedPoint:

@@ -17,6 +17,7 @@ from csdsl.compiler.sensors.uncertainty import location_bits
 from csdsl.compiler.stage_cache import StageCache
 from csdsl.core.mobility.fleets import Fleet
 from csdsl.core.mobility.landings import LandingDistribution
+from csdsl.data.landmarks import read_stated_landmarks
 from csdsl.data.pools.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.language.ir import Pool
@@ -51,6 +52,9 @@ class BuildCache:
         for pool in self.spec.pools.values():
             if pool.availability and not pool.kind.detector and self.spec.sites:
                 self.landings(pool)
+            if pool.existing:
+                self.workspace.roster(pool.name).scope.condition(pool.existing)
+        read_stated_landmarks(self.workspace)
 
     def field(self, name: str) -> Field:
         """Return the Gaussian field of a phenomenon."""

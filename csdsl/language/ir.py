@@ -198,6 +198,7 @@ class Phenomenon(Node):
     trend: Items | None = None
     transform: str | None = None
     nugget: str | None = None
+    unit: str | None = None
     has_default_kernel: bool = False  # as a survey has, if it states none
 
     @property
@@ -224,6 +225,8 @@ class Pool(Node):
     every: float | None = None  # the seconds between readings, if it reads as it drives
     installed: bool = False
     reopen: bool = False
+    existing: Expr | None = None
+    label: tuple[str, ...] = ()  # the singular, and perhaps the plural
     currency: str | None = None
     contact: str | None = None
     measures: tuple[str, ...] | None = None  # the names of the phenomena that it reads
@@ -391,6 +394,13 @@ class SolveSettings(Frozen):
     validates: bool = True  # the key `validate`, which is also the name of one of pydantic's methods
 
 
+class ReportSettings(Frozen):
+    """The `report` block. `catalog.blocks.REPORT` describes its keys."""
+
+    outline: Call | None = None
+    names: Expr | None = None
+
+
 class Spec(Frozen):
     """A whole spec, with its imports merged and its types checked."""
 
@@ -407,6 +417,7 @@ class Spec(Frozen):
     goal: GoalStatement | None = None
     constraints: tuple[ConstraintStatement, ...] = ()
     options: SolveSettings = SolveSettings()
+    report: ReportSettings = ReportSettings()
 
     @property
     def calendar_totals(self) -> list[Total]:

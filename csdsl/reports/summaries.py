@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from csdsl.diagnostics import counted, printable
 from csdsl.reports import words
 from csdsl.reports.columns import aligned, first_rows, paragraphs
+from csdsl.reports.decision.lead import Decision, decision_facts
 from csdsl.reports.words import number
 from csdsl.results import Check, Evaluation, FusionRecord, PlanRecord, PoolSummary, Samples, Submodularity
 
@@ -28,18 +29,27 @@ def of_frame(frame: pd.DataFrame) -> str:
     return first_rows(list(frame.columns), list(cells.itertuples(index=False)), _MAX_FRAME_ROWS)
 
 
-def of_plan(plan: PlanRecord) -> str:
-    """Return what can be claimed about a plan, and its first probes."""
-    columns = ["pool", "sensor"]
-    if any(probe.owner != probe.sensor for probe in plan.probes):
-        columns.append("owner")
-    if any(probe.time for probe in plan.probes):
-        columns.append("time")
+def of_plan(plan: PlanRecord, decision: Decision) -> str:
+    """Return what to do and what that brings, the first probes, and then the technical details."""
+    probes = plan.probes
+    columns: dict[str, list[object]] = {
+        "pool": [probe.pool for probe in probes],
+        "sensor": [probe.sensor for probe in probes],
+    }
+    if any(probe.owner != probe.sensor for probe in probes):
+        columns["owner"] = [probe.owner for probe in probes]
+    times = [None if probe.pool in decision.mounted_pools else probe.time for probe in probes]
+    if any(times):
+        columns["time"] = [time or "" for time in times]
     if plan.cost:
-        columns.append("cost")
-    rows = [[getattr(probe, column) for column in columns] for probe in plan.probes]
-    facts = aligned(words.plan_facts(plan).items())
-    return paragraphs(printable(plan.model or ""), facts, first_rows(columns, rows))
+        columns["cost"] = [probe.cost for probe in probes]
+    return paragraphs(
+        printable(plan.model or ""),
+        printable(decision.instruction),
+        aligned(decision_facts(plan, decision).items()),
+        first_rows(list(columns), list(zip(*columns.values(), strict=True))),
+        f"{words.DETAILS_HEADING}\n{aligned(words.plan_facts(plan).items())}",
+    )
 
 
 def of_check(check: Check) -> str:

@@ -32,6 +32,8 @@ _TIGHT_RATIO = 0.99  # From this on, a tighter certificate would tell nothing mo
 _LONG_GAP_STEPS = 1.5  # usual steps, beyond which a time without rows is worth a mention
 _SECONDS_PER_UNIT = {"d": 86_400, "h": 3_600, "min": 60}
 
+DETAILS_HEADING = "Technical details"
+
 
 def number(amount: float) -> str:
     """Write a number to a few significant digits."""
@@ -120,7 +122,7 @@ def extent(data: DataHealth) -> str:
     else:
         parts = [f"{counted(data.rows, 'fix', 'fixes')} of {counted(data.sources, 'sensor')}"]
     if data.first and data.last:
-        parts.append(f"{_to_the_minute(data.first)} to {_to_the_minute(data.last)}")
+        parts.append(f"{to_the_minute(data.first)} to {to_the_minute(data.last)}")
     else:
         parts.append("undated")
     if data.step:
@@ -128,8 +130,9 @@ def extent(data: DataHealth) -> str:
     return ", ".join(parts)
 
 
-def _to_the_minute(time: str) -> str:
-    return time[: len("YYYY-MM-DD hh:mm")]
+def to_the_minute(time: str) -> str:
+    """Write an ISO 8601 time as the wall clock shows it."""
+    return time[: len("YYYY-MM-DD hh:mm")].replace("T", " ")
 
 
 def gaps(data: DataHealth) -> str:
@@ -247,7 +250,7 @@ def _is_ratio_of_gain(plan: PlanRecord, proof: Certificate) -> bool:
 
 
 def plan_facts(plan: PlanRecord) -> dict[str, str]:
-    """Return the lines of a plan's summary, by their labels."""
+    """Return the technical lines of a plan's summary, by their labels."""
     facts = {}
     if plan.goal:
         facts["Goal"] = plan.goal

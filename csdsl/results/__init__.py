@@ -1,5 +1,6 @@
 """The records that the commands answer with. They are plain data, and their fields are the JSON formats."""
 
+from csdsl.results.benefit import Benefit
 from csdsl.results.campaign import (
     BudgetUse,
     CampaignDay,
@@ -29,6 +30,7 @@ from csdsl.results.replay import Replay, ReplayedDay
 __all__ = [
     "Baseline",
     "BayesEstimate",
+    "Benefit",
     "BudgetUse",
     "CampaignDay",
     "CampaignStatus",

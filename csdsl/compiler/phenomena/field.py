@@ -1,15 +1,16 @@
 """A phenomenon as the objectives see it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from csdsl.compiler.phenomena.process import Process
 from csdsl.compiler.phenomena.readings import NO_READINGS, Readings
 from csdsl.core.gp.backtest import Backtest
-from csdsl.core.gp.snapshots import Snapshots
+from csdsl.core.gp.snapshots import Mean, Snapshots
 from csdsl.core.gp.training import validation_cut
+from csdsl.core.linalg.conditioning import Conditioning
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.diagnostics import CsdslError
 from csdsl.runtime.arrays import Floats, Ints
@@ -54,6 +55,38 @@ class Field:
         The `plan` is made on a prior that was learned from the first two thirds alone. The result is None
         if nothing was learned, or the history is too short.
         """
+        earlier = self._earlier_model()
+        if earlier is None:
+            return None
+        prior, mean = earlier
+        clock = self.process.clock
+        backtest = Backtest(prior, mean, self._later_snapshots(), clock.slots, clock.step)
+        if not len(backtest):
+            return None
+        return backtest.share_removed(weights, *plan(prior, len(backtest)))
+
+    def later_backtest(self) -> Backtest | None:
+        """Return the trial of `validated`, with its errors in the data's own unit."""
+        earlier = self._earlier_model()
+        if earlier is None:
+            return None
+        transform = self.process.learned.transform
+        later = self._later_snapshots()
+        if not transform.is_linear:
+            later = replace(later, values=transform.inverse(later.values))
+        clock = self.process.clock
+        return Backtest(*earlier, later, clock.slots, clock.step, transform)
+
+    def variances_after(self, points: Ints, noise: Floats) -> Floats:
+        """Return each point's variance, given the field's own readings and these."""
+        known_points, known_noise = self.known
+        conditioning = Conditioning(
+            self.posterior, np.append(known_points, points), np.append(known_noise, noise)
+        )
+        return conditioning.moments(np.arange(self.posterior.size)).variance + self.process.learned.nugget
+
+    def _earlier_model(self) -> tuple[Covariance, Mean] | None:
+        """Return the prior and the mean that the first two thirds of the history give, if they are enough."""
         earlier = self.earlier_process() if self.learned else None
         if earlier is None:
             return None
@@ -62,11 +95,7 @@ class Field:
         except CsdslError:  # The earlier part has too few runs of snapshots to learn the lags from.
             return None
         assert earlier.learned.mean is not None
-        clock = earlier.clock
-        backtest = Backtest(prior, earlier.learned.mean, self._later_snapshots(), clock.slots, clock.step)
-        if not len(backtest):
-            return None
-        return backtest.share_removed(weights, *plan(prior, len(backtest)))
+        return prior, earlier.learned.mean
 
     def _later_snapshots(self) -> Snapshots:
         training = self.process.learned.training

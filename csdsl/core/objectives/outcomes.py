@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.core.linalg.points import PointIndex
-from csdsl.core.problem import Sampling
+from csdsl.core.problem import Sampling, Selection
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Bools, Floats, Ints, renumbered, row_entries
 
@@ -145,6 +145,14 @@ class Outcomes:
     def with_installed(self, landed: Ints) -> Ints:
         """Return (scenarios, probes) `landed` with the outcomes of the installed fixed sensors in front."""
         return np.hstack([np.tile(self.installed_outcomes, (len(landed), 1)), landed])
+
+    def sure_readings(self, plan: Selection) -> tuple[Ints, Floats] | None:
+        """Return the points and noise variances that a plan and the installed sensors read, if nothing is random."""
+        rows = [*self.installed_rows, *plan]
+        if not self.certain[rows].all():
+            return None
+        points, noise = self.unpack(self.with_installed(self.chance[rows].indices[None]))
+        return points[0], noise[0]
 
     def unpack(self, landed: Ints) -> tuple[Ints, Floats]:
         """Return the points that each scenario reads, and their noise variances.

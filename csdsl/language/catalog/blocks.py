@@ -77,6 +77,7 @@ PHENOMENON = by_name(
     Parameter(
         "occupancy", NUMBER, "For a search: the chance that a site holds an asset.", CHANCE, varies=True
     ),
+    Parameter("unit", TEXT, 'The unit of its values, such as `"km/h"`, for summaries and maps.'),
 )
 
 SENSORS = by_name(
@@ -120,7 +121,20 @@ SENSORS = by_name(
         "installed", TRUTH, "Already there: free, always read, and in no count or plan.", default=False
     ),
     Parameter("reopen", TRUTH, "Also use stations whose `history` ended long ago.", default=False),
-    Parameter("currency", TEXT, 'What owners are paid in, such as `"EUR"`, for their pages.'),
+    Parameter(
+        "existing",
+        TRUTH,
+        "Which fixed sensors are there today, so that a summary can say which to keep and which can close. "
+        "Left out, those at stations whose `history` is still running. It does not change the plan.",
+        varies=True,
+    ),
+    Parameter(
+        "label",
+        (*TEXT, Type.LIST),
+        'What a summary calls one of them, such as `"station"`. A list gives the singular and the plural.',
+        item=Parameter("label", TEXT),
+    ),
+    Parameter("currency", TEXT, 'What costs and pay are in, such as `"EUR"`, for summaries and pages.'),
     Parameter("contact", TEXT, "Whom owners can ask about their pages."),
 )
 
@@ -157,4 +171,14 @@ SOLVE = by_name(
     count("nodes", "Caps the branch and bound of `exact`.", COUNTING)._replace(default=20_000),
 )
 
-BLOCKS = {"time": TIME, "phenomenon": PHENOMENON, "sensors": SENSORS, "solve": SOLVE}
+REPORT = by_name(
+    Parameter("outline", (Type.AREA,), "A `region` to draw beneath the maps, such as a county's boundary."),
+    Parameter(
+        "names",
+        (Type.CELL,),
+        "The column of the sites' names, such as `stations.town`. Left out, any column called `name`.",
+        varies=True,
+    ),
+)
+
+BLOCKS = {"time": TIME, "phenomenon": PHENOMENON, "sensors": SENSORS, "solve": SOLVE, "report": REPORT}

@@ -10,6 +10,7 @@ from csdsl.language.catalog.parameters import (
     NUMBER,
     OBJECTIVE,
     TABLE,
+    TEXT,
     Parameter,
     by_name,
     positional,
@@ -24,6 +25,7 @@ class ObjectiveEntry(Builtin):
 
     result: Type = Type.OBJECTIVE
     label: str  # what a report calls its value
+    is_share: bool = False  # whether its value is a share of a whole, which a summary gives in per cent
     minimized: bool  # whether less is better; False where its parts decide
     why_submodular: str | None  # why it is so on any data; None leaves the verdict to the data
     takes_drive_by: bool = False  # whether it can value a sensor that reads several sites in one slot
@@ -42,6 +44,7 @@ OBJECTIVES = (
         doc="The share of demand-weighted prior variance that the readings remove.",
         parameters=by_name(_PHENOMENON, _DEMAND),
         label="Share of variance removed",
+        is_share=True,
         takes_drive_by=True,
         minimized=False,
         why_submodular=None,
@@ -54,6 +57,7 @@ OBJECTIVES = (
             _PHENOMENON, Parameter("limit", NUMBER, "In the data's own unit.", required=True), _DEMAND
         ),
         label="Share of variance removed near the limit",
+        is_share=True,
         takes_drive_by=True,
         minimized=False,
         why_submodular=None,
@@ -96,6 +100,7 @@ OBJECTIVES = (
             _DEMAND,
         ),
         label="Share of demand covered",
+        is_share=True,
         takes_drive_by=True,
         minimized=False,
         why_submodular=_BEST_READING,
@@ -119,6 +124,7 @@ OBJECTIVES = (
         parameters=by_name(
             rows("Rows of scenario, sensor and impact."),
             Parameter("undetected", TABLE, "Each scenario's impact when nothing detects it.", required=True),
+            Parameter("unit", TEXT, 'What an impact counts, such as `"people"`, for summaries.'),
         ),
         label="Mean impact",
         takes_drive_by=True,

@@ -1,10 +1,11 @@
-"""The settings of a block, and the `phenomenon` and `sensors` blocks that are built from them."""
+"""The settings of a block, and the `phenomenon`, `sensors` and `report` blocks that are built from them."""
 
 from typing import Any
 
 from csdsl.diagnostics import error
 from csdsl.language import ir
 from csdsl.language.catalog.blocks import BLOCKS
+from csdsl.language.catalog.tables import DataBuiltin
 from csdsl.language.catalog.types import Type
 from csdsl.language.mistakes import Mistakes
 from csdsl.language.syntax import tree
@@ -63,12 +64,38 @@ def build_pool(checker: Checker, name: str, block: tree.Block) -> ir.Pool:
             fields[key] = fields[key].value
     if "repeat" in fields:
         fields["repeat"] = int(fields["repeat"].value)
+    if "label" in fields:
+        fields["label"] = _singular_and_plural(fields["label"])
     pool = ir.Pool(span=block.span, name=name, **(fields | _measured(fields)))
     if pool.every and not (pool.kind.traced or pool.kind.itineraries):
         message = "a device reads as it drives only if its path is known"
         hint = "Take the `availability` from `traces` or `gtfs`, or say `reads = always`."
         raise error("unsupported", message, hint, block.span)
+    if pool.existing and (pool.installed or not pool.kind.fixed):
+        message = "`existing` is for fixed sensors that the plan may keep or close"
+        raise error("unsupported", message, "Leave it out.", pool.existing.span)
     return pool
+
+
+def _singular_and_plural(label: ir.Expr) -> tuple[str, ...]:
+    items = label.items if isinstance(label, ir.Items) else [label]
+    nouns = tuple(str(item.value).strip() for item in items if isinstance(item, ir.Constant))
+    if len(nouns) not in (1, 2) or not all(nouns):
+        message = "a `label` is one noun, or its singular and its plural"
+        raise error(
+            "bad-value", message, 'Write `label = "station"` or `label = ["person", "people"]`.', label.span
+        )
+    return nouns
+
+
+def build_report(checker: Checker, block: tree.Block) -> ir.ReportSettings:
+    """Check the `report` block."""
+    settings: dict[str, Any] = check_settings(checker, block)
+    outline = settings.get("outline")
+    if outline and not outline.entry_as(DataBuiltin).polygons:
+        hint = 'Give a file of polygons, as in `outline = region("county.geojson")`.'
+        raise error("wrong-type", "an outline needs polygons", hint, outline.span)
+    return ir.ReportSettings(**settings)
 
 
 def _measured(settings: dict[str, Any]) -> dict[str, Any]:

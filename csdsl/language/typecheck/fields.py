@@ -26,7 +26,7 @@ def field_keys(settings: dict[str, ir.Expr]) -> dict[str, Any]:
                 "unsupported", f"a phenomenon with `{key}` takes no `{other}`", hint, settings[other].span
             )
     fields: dict[str, Any] = dict(settings)
-    for key in ("transform", "nugget"):
+    for key in ("transform", "nugget", "unit"):
         if key in fields:
             fields[key] = fields[key].value
     if survey := settings.get("survey"):

@@ -10,7 +10,7 @@ from csdsl.language.catalog.types import TRUTH_WORDS, Type
 from csdsl.language.files import Files
 from csdsl.language.mistakes import Mistakes
 from csdsl.language.syntax import tree
-from csdsl.language.typecheck.blocks import build_phenomenon, build_pool, check_settings
+from csdsl.language.typecheck.blocks import build_phenomenon, build_pool, build_report, check_settings
 from csdsl.language.typecheck.checker import Checker
 from csdsl.language.typecheck.constraints import Target, build_bound, build_rule
 from csdsl.language.typecheck.contracts import build_contract
@@ -57,6 +57,7 @@ class SpecChecker:
         self._targets: list[Target] = []
         self._constraints: list[ir.ConstraintStatement] = []
         self._options = ir.SolveSettings()
+        self._report = ir.ReportSettings()
 
     def check(self, statements: list[tree.Statement]) -> tuple[Diagnostic, ...]:
         """Check the statements, and return their mistakes."""
@@ -95,6 +96,7 @@ class SpecChecker:
             goal=self._goal,
             constraints=tuple(self._constraints),
             options=self._options,
+            report=self._report,
         )
 
     def symbols(self) -> tuple[Symbol, ...]:
@@ -164,6 +166,8 @@ class SpecChecker:
                 self._time = build_time(statement.span, check_settings(checker, statement))
             case tree.Block(keyword="solve"):
                 self._options = updated(self._options, check_settings(checker, statement))
+            case tree.Block(keyword="report"):
+                self._report = build_report(checker, statement)
             case tree.Contract():
                 has_time_zone = _THE_TIME_BLOCK in self._unique_spans
                 self._contracts.append(build_contract(checker, statement, has_time_zone))

@@ -5,18 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.commands.rivals import random_plans
+from csdsl.commands.rivals import drawing_work, random_plans, sample_size
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.problem import Sampling, Selection, Stream
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints
 from csdsl.runtime.threads import thread_map
 
-# A picture needs only a sample of the targets, which is smaller for a longer plan.
-_SAMPLED_PAIRS = 700_000  # the most pairs of a probe and a target
-_SAMPLE_STEP = 1_000  # targets; the sample is a whole multiple of this
-_MAX_SAMPLE = 20_000  # targets
-_DRAW_WORK = 0.1  # kernel entries, for each candidate in each step of drawing a random plan
 _STEP_SPACING = 1.5  # a power, which puts the steps closest together at the start, where the curve bends
 _COST_LEEWAY = 1 + 1e-9  # a random plan's cost may round above the plan's
 
@@ -53,7 +48,7 @@ class Curve:
 
 def spending_curve(compiled: CompiledModel, plan: Selection, seed: int) -> Curve | None:
     """Value ever longer beginnings of the plan and of random plans. Return None if that would take too long."""
-    max_targets = _sample_size(len(plan))
+    max_targets = sample_size(len(plan))
     detail = _finest_affordable(compiled, len(plan), max_targets)
     if detail is None:
         return None
@@ -85,15 +80,10 @@ def spending_curve(compiled: CompiledModel, plan: Selection, seed: int) -> Curve
     )
 
 
-def _sample_size(n_probes: int) -> int:
-    n_targets = _SAMPLED_PAIRS // max(1, n_probes)
-    return int(np.clip(n_targets - n_targets % _SAMPLE_STEP, _SAMPLE_STEP, _MAX_SAMPLE))
-
-
 def _finest_affordable(compiled: CompiledModel, n_probes: int, max_targets: int) -> _Detail | None:
     objective = compiled.term.objective
     value_work = objective.value_work(n_probes, max_targets) / 2  # a beginning is half a plan, on average
-    draw_work = n_probes * compiled.feasible_set.size * _DRAW_WORK
+    draw_work = drawing_work(compiled, n_probes)
     for detail in _DETAILS:
         n_scenarios = detail.n_scenarios if objective.n_sampled_means else 1
         n_values = (1 + detail.n_random_plans) * detail.n_steps * n_scenarios

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from csdsl.reports import words
+from csdsl.reports.decision.lead import decision_facts, decision_of
 from csdsl.reports.html.listings import probes_listing, settings_listing
 from csdsl.reports.html.rendering import render
 from csdsl.results import PlanRecord, SweepRecord
@@ -17,9 +18,17 @@ _MAX_SWEEP_POINTS = 60
 
 
 def plan_fragment(plan: PlanRecord, solution: Solution | None) -> str:
-    """Return what can be claimed about a plan, and its first probes."""
-    listing = probes_listing(plan, solution, _MAX_PROBES)
-    return render("fragment.html", title=plan.model, facts=words.plan_facts(plan), listing=listing)
+    """Return what to do and what that brings, the first probes, and then the technical details."""
+    decision = decision_of(plan, solution)
+    return render(
+        "fragment.html",
+        title=plan.model,
+        instruction=decision.instruction,
+        facts=decision_facts(plan, decision),
+        listing=probes_listing(plan, solution, _MAX_PROBES),
+        details_title=words.DETAILS_HEADING,
+        details=words.plan_facts(plan),
+    )
 
 
 def sweep_fragment(sweep: SweepRecord) -> str:

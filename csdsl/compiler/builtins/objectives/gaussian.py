@@ -9,11 +9,12 @@ from csdsl.compiler.phenomena.field import Field
 from csdsl.compiler.phenomena.prior import FreeTrend
 from csdsl.core.gp.free_trend import variance_about_trend
 from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
-from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE, Conditioning
+from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
 from csdsl.core.objectives.gaussian.overlaps import PairOverlaps, SearchedByOverlaps
 from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
+from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.gaussian.worst_deviation import WorstDeviation
@@ -23,7 +24,7 @@ from csdsl.core.problem import Selection
 from csdsl.diagnostics import Span, error
 from csdsl.language.ir import Call
 from csdsl.runtime import thresholds
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.runtime.arrays import Floats
 
 # Mutual information is finite without noise, but it is computed as the difference of two terms that are not.
 # So its readings get at least this share of their point's prior variance as noise.
@@ -67,13 +68,12 @@ def exceedance(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     outcomes = term.prediction.outcomes
 
     def misclassified_after(plan: Selection, value: float) -> float | None:
-        rows = [*outcomes.installed_rows, *plan]
-        points, noise = outcomes.unpack(outcomes.with_installed(outcomes.chance[rows].indices[None]))
-        if not outcomes.certain[rows].all() or points.size > _MOST_JUDGED_READINGS:
+        readings = outcomes.sure_readings(plan)
+        if readings is None or len(readings[0]) > _MOST_JUDGED_READINGS:
             return None
-        before = _variances_after(field, np.zeros(0, int), np.zeros(0))
+        before = field.variances_after(*NOTHING_READ)
         # A daily cycle scales a point's variance, so it is the share that is left which carries over.
-        shares = _variances_after(field, points[0], noise[0]) / np.maximum(before, TINY_VARIANCE)
+        shares = field.variances_after(*readings) / np.maximum(before, TINY_VARIANCE)
         return float(demand.ravel() @ misclassified(now, limit, now.variance * shares))
 
     return replace(term, remainder=Remainder("misclassified", misclassified_after))
@@ -151,15 +151,6 @@ def _variance_about_trend(free: FreeTrend, demand: Floats, outcomes: Outcomes, c
         message = "the trend has as many terms as there are sites with demand"
         raise error("bad-value", message, "Use fewer covariates.", call.span)
     return variance
-
-
-def _variances_after(field: Field, points: Ints, noise: Floats) -> Floats:
-    """Return each point's variance, given the field's own readings and these."""
-    known_points, known_noise = field.known
-    conditioning = Conditioning(
-        field.posterior, np.append(known_points, points), np.append(known_noise, noise)
-    )
-    return conditioning.moments(np.arange(field.posterior.size)).variance + field.process.learned.nugget
 
 
 def _refuse_free_trend(field: Field, call: Call) -> None:

@@ -1,0 +1,121 @@
+"""A plan's benefit in plain words: the result, how it compares with simple rules, and how it was tested."""
+
+import math
+
+from csdsl.diagnostics import counted
+from csdsl.reports.decision.nouns import with_unit
+from csdsl.results import Benefit, PlanRecord
+
+_DIGITS = 3
+_MAX_DIGITS = 6  # with which the figures with and without the plan are told apart
+_LEAST_LEAD = 0.01  # A plan that is ahead by a smaller share is about as good.
+
+
+def amount(benefit: Benefit, figure: float) -> str:
+    """Write one of the benefit's figures, with its unit."""
+    digits = next(
+        (
+            digits
+            for digits in range(_DIGITS, _MAX_DIGITS + 1)
+            if benefit.before is None or _rounded(benefit.before, digits) != _rounded(benefit.after, digits)
+        ),
+        _DIGITS,
+    )
+    if benefit.is_share:
+        return f"{_rounded(100 * figure, digits)}%"
+    return with_unit(_rounded(figure, digits), benefit.unit)
+
+
+def _rounded(figure: float, digits: int = _DIGITS) -> str:
+    return f"{figure:,.0f}" if abs(figure) >= 10**digits - 0.5 else f"{figure:.{digits}g}"
+
+
+def result(benefit: Benefit, without: str) -> str:
+    """Give the figure with the plan and without it. `without` words the second case, as in "with no stations"."""
+    text = f"{benefit.label}: {amount(benefit, benefit.after)}"
+    if benefit.before:
+        text += f", against {amount(benefit, benefit.before)} {without}"
+    if benefit.unread is not None:
+        text += f". Where nothing is read, it is {amount(benefit, benefit.unread)}"
+    return f"{text}."
+
+
+def subject(benefit: Benefit) -> str:
+    """Name the plan's figure within a sentence."""
+    return {"error": "the plan's error", "misclassified": "the plan's share"}.get(
+        benefit.quantity, "the plan's figure"
+    )
+
+
+def lead(benefit: Benefit, rival: float, is_clear: bool | None = True) -> str:
+    """Say how far the plan is ahead of a rival. `is_clear` is None if held-out days cannot tell the two apart."""
+    margin = rival - benefit.after if benefit.less_is_better else benefit.after - rival
+    if margin <= 0 or is_clear is False:
+        return "no better"
+    if is_clear is None:
+        return "not clearly better"
+    if rival <= 0:
+        return "better"
+    if margin < _LEAST_LEAD * rival:
+        return "about the same"
+    if benefit.less_is_better:
+        return f"{math.floor(100 * margin / rival)}% lower"
+    return f"{math.floor(100 * benefit.after / rival) / 100:g} times as high"
+
+
+def leads(plan: PlanRecord, benefit: Benefit) -> dict[str, tuple[float, str]]:
+    """Return each simple rule's figure and the plan's lead over it, by the rule's name."""
+    replay = plan.replay
+    rules = {
+        "Random choice": (benefit.random, replay.beats_random if replay else True),
+        "Busiest vehicles": (benefit.busiest, replay.beats_busiest if replay else True),
+    }
+    return {
+        name: (figure, lead(benefit, figure, is_clear))
+        for name, (figure, is_clear) in rules.items()
+        if figure is not None
+    }
+
+
+def tested(plan: PlanRecord, benefit: Benefit) -> str:
+    """Say whether the figures come from data that the plan was not made from."""
+    if benefit.basis == "history":
+        text = "Yes. The method planned from the first two thirds of the history, and the figures are from the rest."
+    elif benefit.basis == "days":
+        text = _tested_on_days(plan, benefit)
+    else:
+        text = _untested(plan, benefit)
+    if benefit.misses_target:
+        text += " On that data it missed the target, so ask for one that leaves room."
+    return text
+
+
+def _tested_on_days(plan: PlanRecord, benefit: Benefit) -> str:
+    assert plan.replay is not None
+    n_days = plan.replay.days
+    text = f"Yes, on {counted(n_days, 'recorded day')} that the method planned without."
+    if benefit.day_range:
+        low, high = (amount(benefit, end) for end in benefit.day_range)
+        text += (
+            f" They gave {low} and {high}." if n_days == 2 else f" 95% of days should give {low} to {high}."
+        )
+    if benefit.quantity == "error":
+        text += " That tests where the sensors go; the size of the error still rests on the spec's kernel."
+    return text
+
+
+def _untested(plan: PlanRecord, benefit: Benefit) -> str:
+    if plan.why_not_validated:
+        return f"No: {plan.why_not_validated}. Later days may deliver much less."
+    if plan.validated is not None:
+        return (
+            f"In part. The figures are the model's own. On held-out history the method removed {plan.validated:.0%} "
+            f"of the variance, where the model expects {plan.value.estimate:.0%}."
+        )
+    if survey := benefit.survey:
+        errors = [with_unit(_rounded(error), benefit.unit) for error in (survey.rmse, survey.rmse_of_mean)]
+        return (
+            f"In part. The figures are the model's own. At samples that it had not seen, the model was off by "
+            f"{errors[0]}, where a plain mean was off by {errors[1]}."
+        )
+    return "No. The figures are the model's own, and hold as far as the spec is right."

@@ -11,6 +11,7 @@ import click
 import csdsl
 from csdsl.cli import exit_codes, options
 from csdsl.cli.campaign import campaign
+from csdsl.cli.editor import lsp
 from csdsl.cli.formatting import format_specs
 from csdsl.cli.starter import bundled, copy_model
 from csdsl.cli.terminal import print_answer, print_text, progress_bar
@@ -38,6 +39,7 @@ def command_group() -> None:
 
 command_group.add_command(campaign)
 command_group.add_command(format_specs)
+command_group.add_command(lsp)
 
 
 @command_group.command(epilog=f"Bundled models: {', '.join(bundled())}.")

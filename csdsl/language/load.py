@@ -22,6 +22,7 @@ class Analysis(NamedTuple):
     partial_spec: ir.Spec
     symbols: tuple[Symbol, ...]
     diagnostics: tuple[Diagnostic, ...]
+    imports: Mapping[str, Span]  # for each imported file, the spec's own import that leads to it
 
     def whole_spec(self) -> ir.Spec:
         """Return the spec if it has no mistakes, and raise them otherwise."""
@@ -87,7 +88,7 @@ def _analyse(
     checker = SpecChecker(files, overrides)
     type_mistakes = checker.check(reader.statements)
     # A statement that could not be read makes others look wrong, so types are reported only after syntax.
-    return Analysis(checker.spec(file), checker.symbols(), reading_mistakes or type_mistakes)
+    return Analysis(checker.spec(file), checker.symbols(), reading_mistakes or type_mistakes, reader.imports)
 
 
 def _overrides(params: Mapping[str, object], defines: Mapping[str, str]) -> dict[str, Override]:

@@ -25,6 +25,9 @@ class SpecReader:
     def __init__(self, files: Files) -> None:
         self._files = files
         self.statements: list[tree.Statement] = []
+        # For each imported file, by the name that its spans give it: the spec's own import that leads to it.
+        self.imports: dict[str, Span] = {}
+        self._own_import = Span("")  # the latest
         self._seen: set[str] = set()  # real paths
         self._being_read: set[str] = set()  # the real paths of the current file and those that import it
         self._n_characters = 0
@@ -42,7 +45,16 @@ class SpecReader:
         self._seen.add(real_path)
         limits.FILES.check(len(self._seen), span)
         limits.IMPORT_DEPTH.check(depth, span)
+        if (
+            depth > 0
+            and os.path.exists(location)
+            and not (os.path.isfile(location) or os.path.isdir(location))
+        ):
+            # Reading a pipe or a terminal could hold an editor up for good.
+            raise error("bad-file", f"{path} is no ordinary file", "Import a .cs or .csdsl file.", span)
         self._files.add_spec_file(location)
+        if depth > 0:
+            self.imports[path] = self._own_import
         self._being_read.add(real_path)
         try:
             text = text_in(bytes_of(location, path, span), path, span)
@@ -62,6 +74,8 @@ class SpecReader:
         for statement in parsed.statements:
             match statement:
                 case tree.Import(path=path):
+                    if depth == 0:
+                        self._own_import = path.span
                     with mistakes:
                         require_legal_path(path.value, path.span)
                         self.read_file(join_written_path(folder, path.value), path.span, depth + 1)

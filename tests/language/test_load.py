@@ -67,3 +67,11 @@ def test_a_bad_import_leaves_the_rest(tmp_path):
     analysis = analyse('import "part.cs"; import "gone.cs"; let b = a', folder=tmp_path)
     assert symbols_of(analysis) == [("a", "let", 1, Type.NUMBER), ("b", "let", 1, Type.NUMBER)]
     assert {diagnostic.code for diagnostic in analysis.diagnostics} == {"syntax", "missing-file"}
+
+
+def test_a_number_in_place_of_a_column_is_a_mistake_of_type():
+    (mistake,) = analyse("phenomenon p { survey = 1 }").diagnostics
+    assert (mistake.code, mistake.hint) == (
+        "wrong-type",
+        "Write a column of a table, such as `samples.zinc`.",
+    )

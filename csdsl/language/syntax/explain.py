@@ -45,7 +45,7 @@ _SLIPS = (
     _Slip(r"[\n;]|$", "NUMBER", "Complete it. A statement runs on to the next line only inside ( ) or [ ]."),
 )
 # The form of each statement, by its first word.
-_FORMS = {
+FORMS = {
     **{key: f"{key} = value" for keys in blocks.BLOCKS.values() for key in keys},
     "model": 'model "Title"',
     "import": 'import "terms.cs"',
@@ -123,8 +123,8 @@ def _hint(source: SourceText, start: int, end: int, expected: set[str]) -> str:
         if first_word in _CONSTRAINT_STARTS:
             return "Put constraints inside `subject to { ... }`."
         return f"A statement starts with {either_word(keywords)}."
-    if first_word in _FORMS:
-        return f"The form is `{_FORMS[first_word]}`."
+    if first_word in FORMS:
+        return f"The form is `{FORMS[first_word]}`."
     return "Check the text just before this place."
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lark import UnexpectedInput, UnexpectedToken
+from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from csdsl.diagnostics import CsdslError, Diagnostic, Span
 from csdsl.language.mistakes import Mistakes
@@ -53,6 +54,24 @@ def parse_value(text: str, origin: str) -> tree.Expr | None:
     return None
 
 
+def short_heading(keyword: str) -> str:
+    """Return a heading under which a line of the block that starts with this word can be parsed alone."""
+    return _HEADINGS.get(keyword, _SETTINGS_HEADING)
+
+
+def expected_after(code: str) -> set[str]:
+    """Return what may follow the start of a statement, or nothing if that start has a mistake already.
+
+    Keywords and signs come as they are written, and other terminals by name.
+    """
+    parser = grammar().parse_interactive(f"{code} next")  # `every` is a keyword only before a value.
+    with suppress(UnexpectedInput):
+        for token in parser.iter_parse():  # It yields each token before it takes it.
+            if (token.start_pos or 0) > len(code):
+                return _accepted_terminals(parser)
+    return set()
+
+
 def _parse_source(source: SourceText) -> ParsedFile:
     statements = []
     mistakes = Mistakes()
@@ -86,7 +105,7 @@ def _check_block_lines(source: SourceText, start: int, end: int, mistakes: Mista
     own_heading = source.code[start : opening + 1]
     if _unexpected_input(own_heading + "}"):
         return
-    heading = _HEADINGS.get(own_heading.split()[0], _SETTINGS_HEADING)
+    heading = short_heading(own_heading.split()[0])
     closing = source.outline.find("}", start, end)
     for line in _STATEMENT.finditer(source.outline, opening + 1, closing):
         with_line_end = source.code[line.start() : line.end() + 1].rstrip("}")
@@ -105,7 +124,7 @@ def _unexpected_input(code: str) -> UnexpectedInput | None:
 
 def _translate(unexpected: UnexpectedInput, source: SourceText, start: int, end: int) -> CsdslError:
     """Turn Lark's error, in the code between two offsets, into ours."""
-    expected = _expected_terminals(unexpected)
+    expected = _accepted_terminals(unexpected.interactive_parser)
     position = start + (unexpected.pos_in_stream or 0)
     if not isinstance(unexpected, UnexpectedToken):
         return explain(source, position, position + 1, expected)
@@ -114,8 +133,8 @@ def _translate(unexpected: UnexpectedInput, source: SourceText, start: int, end:
     return explain(source, position, position + len(unexpected.token), expected)
 
 
-def _expected_terminals(unexpected: UnexpectedInput) -> set[str]:
-    """Return what the parser could have taken: keywords and signs as written, other terminals by name."""
+def _accepted_terminals(parser: InteractiveParser) -> set[str]:
+    """Return what the parser can take next: keywords and signs as written, other terminals by name."""
     patterns = {terminal.name: terminal.pattern for terminal in grammar().terminals}
-    accepted = unexpected.interactive_parser.accepts() - {_END_OF_INPUT}
+    accepted = parser.accepts() - {_END_OF_INPUT}
     return {patterns[name].value if patterns[name].type == "str" else name for name in accepted}

@@ -12,7 +12,7 @@ from csdsl.language.syntax import tree
 from csdsl.language.typecheck.calls import bind_by_name, require_lengths
 from csdsl.language.typecheck.checker import Checker
 from csdsl.language.typecheck.fields import field_keys
-from csdsl.language.typecheck.names import GLOBAL_SCOPE, ROW_SCOPE, SENSOR_SCOPE
+from csdsl.language.typecheck.names import scope_of_key
 
 _SEARCH_KEYS = ("occupancy", "readings")
 
@@ -23,12 +23,8 @@ def check_settings(checker: Checker, block: tree.Block) -> dict[str, ir.Expr]:
     settings = {}
     refusal = f"`{block.keyword}` has no key"
     for parameter, node in bind_by_name(block.settings, BLOCKS[block.keyword], refusal, mistakes):
-        varies_by_sensor = block.keyword == "sensors" and parameter.varies
-        scope = SENSOR_SCOPE if varies_by_sensor else GLOBAL_SCOPE
-        if parameter.name == "trend":
-            scope = ROW_SCOPE
         with mistakes:
-            settings[parameter.name] = checker.check(node, parameter, scope)
+            settings[parameter.name] = checker.check(node, parameter, scope_of_key(block.keyword, parameter))
     mistakes.raise_if_any()
     return settings
 

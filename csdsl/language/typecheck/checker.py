@@ -28,7 +28,7 @@ from csdsl.language.wording import quote
 # The declarations whose names stay in the IR, as an `ir.Ref`. All other names give way to their values.
 _REFERENCE_TYPES = {"sites": Type.TABLE, "phenomenon": Type.PHENOMENON, "sensors": Type.POOL}
 # What the value of a definition must be. A `param` or a `let` may be anything.
-_DEFINITIONS = {"sites": Parameter("sites", TABLE), "demand": Parameter("demand", DEMAND, varies=True)}
+DEFINITIONS = {"sites": Parameter("sites", TABLE), "demand": Parameter("demand", DEMAND, varies=True)}
 _COLUMN_SOURCE = Parameter("a column's source", TABLE)
 _FILTERED_ROWS = Parameter("where", (*TABLE, Type.POOL))
 _TABLE_FILE = Parameter("path", (Type.PATH,))
@@ -130,6 +130,10 @@ class Checker:
         checked = self._checked.get(name)
         return checked.value.type if isinstance(checked, _CheckedDefinition) else None
 
+    def hides_column(self, name: str) -> bool:
+        """Tell whether a bare name means a declaration, even where it could mean a column."""
+        return name in self.declarations and self.declarations[name].keyword in ("param", "let")
+
     def reject(self, name: str, mistake: CsdslError) -> None:
         """Make each use of a definition raise this mistake, and so no further one."""
         self._checked[name] = mistake
@@ -156,8 +160,8 @@ class Checker:
     def _check_definition(self, name: str) -> ir.Expr:
         definition = self.declarations[name]
         assert isinstance(definition, tree.Definition)
-        if definition.keyword in _DEFINITIONS:
-            return self.check(definition.value, _DEFINITIONS[definition.keyword])
+        if definition.keyword in DEFINITIONS:
+            return self.check(definition.value, DEFINITIONS[definition.keyword])
         default = self.infer(definition.value)
         if name not in self._overrides:
             return default
@@ -230,8 +234,7 @@ class Checker:
             declaration = self.declarations.get(name)
             if scope.probe_count and name == "answers" and declaration is None:
                 return ir.ProbeCount(span=node.span, type=Type.NUMBER, only_answered=True)
-        hides_column = declaration is not None and declaration.keyword in ("param", "let")
-        if scope.columns and not hides_column:
+        if scope.columns and (node.quoted or not self.hides_column(name)):
             return ir.Cell(span=node.span, type=Type.CELL, name=name)
         if declaration is None:
             raise unknown_name(node, scope, self.declarations)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from csdsl.diagnostics import CsdslError, error
 from csdsl.language.catalog.builtins import BUILTINS, MEASURES
+from csdsl.language.catalog.parameters import Parameter
 from csdsl.language.catalog.types import TRUTH_WORDS
 from csdsl.language.catalog.units import PERIODS, SPELLED_UNITS
 from csdsl.language.syntax import tree
@@ -24,6 +25,13 @@ ROW_SCOPE = NameScope(columns=True)
 SENSOR_SCOPE = NameScope(columns=True, owner=True)
 CLAUSE_SCOPE = NameScope(owner=True)
 PAY_SCOPE = NameScope(owner=True, probe_count=True)
+
+
+def scope_of_key(block: str, key: Parameter) -> NameScope:
+    """Return what the value of a block's key may read."""
+    if key.name == "trend":
+        return ROW_SCOPE
+    return SENSOR_SCOPE if block == "sensors" and key.varies else GLOBAL_SCOPE
 
 
 def unknown_name(name: tree.Name, scope: NameScope, declared: Iterable[str]) -> CsdslError:

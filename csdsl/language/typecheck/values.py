@@ -173,7 +173,7 @@ def mismatch(expr: ir.Expr, parameter: Parameter, span: Span) -> CsdslError:
     message = f"{_label(parameter)} needs {describe(parameter)}, but this is {found}"
     related = _origin(expr, parameter, span)
     wanted = parameter.types[0] if parameter.types else None
-    if expr.type in QUANTITIES and wanted in QUANTITIES:
+    if expr.type in QUANTITIES and wanted in QUANTITIES and wanted is not Type.CELL:
         return error("wrong-unit", message, unit_hint(expr, wanted), span, related)
     hint = _HINTS[wanted] if wanted in _HINTS else f"Write {describe(parameter)}."
     return error("wrong-type", message, hint, span, related)

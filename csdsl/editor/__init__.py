@@ -1,0 +1,1 @@
+"""The language server. It joins `csdsl.language.editing` to the user's tables and to the protocol."""

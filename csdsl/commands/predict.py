@@ -20,6 +20,7 @@ class SiteEstimates(NamedTuple):
     frame: pd.DataFrame  # a row for each slot and site, by slot and then by site
     workspace: Workspace
     log: Log | None  # a field's new readings, kept because a pipe can be read only once
+    unit: str | None = None  # of the phenomenon
 
 
 def predict(
@@ -46,7 +47,7 @@ def predict(
     log = None if readings is None else workspace.log(readings, "the readings")
     field_for = partial(build.cache.estimating_field, phenomenon.name)
     frame = predict_field(workspace, build.cache.field(phenomenon.name), log, above, each_time, field_for)
-    return SiteEstimates(frame, workspace, log)
+    return SiteEstimates(frame, workspace, log, phenomenon.unit)
 
 
 def _choose_phenomenon(spec: Spec, name: str | None) -> Phenomenon:

@@ -1,12 +1,14 @@
-"""What helps a reader to place the sites: their names, and the outline of the study area."""
+"""What helps a reader to place the sites: their names, the outline of the study area, and the network."""
 
 import numpy as np
 
 from csdsl.data.geo.coordinates import Coordinates
+from csdsl.data.geo.network import Network
 from csdsl.data.tables.cells import Texts
 from csdsl.data.tables.table import Table
 from csdsl.data.workspace import Workspace
 from csdsl.language.catalog.tables import DataBuiltin
+from csdsl.language.catalog.types import Type
 from csdsl.language.ir import Call
 from csdsl.language.typecheck.values import walk
 
@@ -57,6 +59,15 @@ def _filled_regions(workspace: Workspace) -> list[Call]:
     return [call for call in calls if isinstance(call.entry, DataBuiltin) and call.entry.polygons]
 
 
+def drawn_network(workspace: Workspace) -> Network | None:
+    """Return the `report` block's network, or else the first that a phenomenon's kernel names."""
+    spec = workspace.spec
+    kernels = [phenomenon.kernel for phenomenon in spec.phenomena.values() if phenomenon.kernel]
+    named = (part for kernel in kernels for part in walk(kernel) if part.type is Type.NETWORK)
+    network = spec.report.network or next(named, None)
+    return workspace.network(network) if network else None
+
+
 def read_stated_landmarks(workspace: Workspace) -> None:
     """Read what the `report` block names, so that a fault in it is found before any long work."""
     report = workspace.spec.report
@@ -64,3 +75,5 @@ def read_stated_landmarks(workspace: Workspace) -> None:
         site_names(workspace)
     if report.outline:
         outline_rings(workspace)
+    if report.network:
+        drawn_network(workspace)

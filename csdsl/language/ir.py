@@ -398,6 +398,7 @@ class ReportSettings(Frozen):
     """The `report` block. `catalog.blocks.REPORT` describes its keys."""
 
     outline: Call | None = None
+    network: Call | None = None
     names: Expr | None = None
 
 

@@ -20,5 +20,5 @@ def save_status(setting: Setting, status: CampaignStatus, path: PathLike, inputs
         case _:
             from csdsl.reports.html.status_page import status_page
 
-            content = status_page(setting.spec.title, status, day_estimates(setting), list(setting.notes))
+            content = status_page(setting.spec, status, day_estimates(setting), list(setting.notes))
     write_atomically(path, content, inputs, private=True)

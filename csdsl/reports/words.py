@@ -32,12 +32,18 @@ _TIGHT_RATIO = 0.99  # From this on, a tighter certificate would tell nothing mo
 _LONG_GAP_STEPS = 1.5  # usual steps, beyond which a time without rows is worth a mention
 _SECONDS_PER_UNIT = {"d": 86_400, "h": 3_600, "min": 60}
 
+BRIEF_DIGITS = 3
 DETAILS_HEADING = "Technical details"
 
 
 def number(amount: float) -> str:
     """Write a number to a few significant digits."""
     return f"{amount:,.{_DIGITS_IF_LARGE}g}" if abs(amount) >= _LARGE else f"{amount:.{_DIGITS}g}"
+
+
+def brief(amount: float, digits: int = BRIEF_DIGITS) -> str:
+    """Write a leading figure, to fewer digits than `number` does."""
+    return f"{amount:,.0f}" if abs(amount) >= 10**digits - 0.5 else f"{amount:.{digits}g}"
 
 
 def rounded_up(amount: float) -> str:

@@ -43,7 +43,10 @@ def test_bundled_plans(visit, bundled, name, page_of):
     plan = bundled(name).solve(polish=False, epsilon=0.1)
     tab = visit(page_of(plan))
     assert tab.inner_text("h1") == plan.model and tab.locator("img").count() >= 2
-    assert tab.locator("tbody tr").count() == len(plan.probes)
+    assert tab.locator('[role=region]:not([aria-label$="close"]) tbody tr').count() == len(plan.probes)
+    # A phone's first screen says what to do, what that brings, and whether it was tested.
+    box = tab.locator(".tested").bounding_box()
+    assert tab.inner_text(".instruction") and box["y"] + box["height"] < 700
 
 
 def test_hostile_ids_stay_text(visit, hostile, page_of, predict_with_page):
@@ -52,6 +55,7 @@ def test_hostile_ids_stay_text(visit, hostile, page_of, predict_with_page):
     tab = visit(page_of(plan))
     assert tab.title() == tab.inner_text("h1") == plan.model
     assert set(tab.locator("bdi").all_inner_texts()) == set(ids) <= set(tab.locator("td").all_inner_texts())
+    assert {f"{id}: Ask" for id in ids} == set(tab.locator("path title").all_text_contents())
     tab.set_content(plan._repr_html_())
     assert set(ids) <= set(tab.locator("td").all_inner_texts()) and not tab.locator("script, img").count()
     _, page = predict_with_page(

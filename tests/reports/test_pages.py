@@ -41,9 +41,9 @@ def test_every_goal_has_its_figures_and_its_claims(model, goal, third, page_of):
 
 def test_cells_an_empty_plan_and_a_single_site(model, sites, page_of):
     cells = model("sensors c { availability = cells(size: 2 km) }\nmaximize coverage(radius: 1 km)" + THREE)
-    assert "Where probes may land" in figures(page_of(cells.solve()))
+    assert "Where readings are expected" in figures(page_of(cells.solve()))
     empty = model(SIMPLE.replace("<= 3", "<= 0")).solve()
-    assert figures(page_of(empty)) == ["Sites", "Remaining uncertainty"]
+    assert figures(page_of(empty)) == ["Remaining uncertainty"]
     assert len(figures(page_of(model(SIMPLE, places=sites[:1]).solve()))) == 3
 
 

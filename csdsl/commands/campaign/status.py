@@ -16,7 +16,7 @@ from csdsl.compiler.constraints.periods import period_numbers
 from csdsl.compiler.phenomena.build import field_after
 from csdsl.compiler.phenomena.prediction import estimates_of
 from csdsl.compiler.phenomena.process import Process
-from csdsl.compiler.phenomena.readings import Readings
+from csdsl.compiler.phenomena.readings import NO_READINGS, Readings
 from csdsl.compiler.sensors.candidates import Candidates
 from csdsl.data.ledger.book import ALL_TIME, PLACE_COLUMNS
 from csdsl.data.ledger.schema import format_name
@@ -37,6 +37,9 @@ class DayEstimates(NamedTuple):
 
     estimates: SiteEstimates | None
     why_none: str = ""
+    # The root mean square of the estimates' standard deviations: with the ledger's readings, and with none.
+    error: float | None = None
+    error_without: float | None = None
 
 
 def status(setting: Setting) -> CampaignStatus:
@@ -172,4 +175,13 @@ def day_estimates(setting: Setting) -> DayEstimates:
 
     field = field_after(workspace, phenomenon, prior, those_that_matter)
     log = workspace.log(used[is_used][["pool", "sensor", "owner"]], "the ledger")
-    return DayEstimates(SiteEstimates(estimates_of(workspace, field, field.readings), workspace, log))
+    frame = estimates_of(workspace, field, field.readings)
+    return DayEstimates(
+        SiteEstimates(frame, workspace, log, phenomenon.unit),
+        error=_typical_error(frame),
+        error_without=_typical_error(estimates_of(workspace, field, NO_READINGS)),
+    )
+
+
+def _typical_error(estimates: pd.DataFrame) -> float:
+    return float(np.sqrt(np.square(estimates["sd"]).mean()))

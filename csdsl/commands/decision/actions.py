@@ -72,7 +72,9 @@ def plan_actions(compiled: CompiledModel, plan: Selection) -> PlanActions:
         probed = np.array([part.sensor for part in parts if part.pool_candidates is each], int)
         # A station that is only polled now and then stays as it is, unless the spec asks which can close.
         may_close = action is Action.PLACE or each.pool.existing is not None
-        pools.append(PoolActions(each.roster, action, probed, existing[each.pool.name] & may_close))
+        # An empty plan is more often a mistake in the spec than advice to close everything.
+        is_existing = existing[each.pool.name] & may_close & bool(plan)
+        pools.append(PoolActions(each.roster, action, probed, is_existing))
     installed = zip(candidates.installed, compiled.context.working, strict=True)
     return PlanActions(pools, [(each.roster, np.flatnonzero(working)) for each, working in installed])
 

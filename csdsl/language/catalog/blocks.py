@@ -174,6 +174,9 @@ SOLVE = by_name(
 REPORT = by_name(
     Parameter("outline", (Type.AREA,), "A `region` to draw beneath the maps, such as a county's boundary."),
     Parameter(
+        "network", (Type.NETWORK,), "Links to draw beneath the maps. Left out, any that a kernel names."
+    ),
+    Parameter(
         "names",
         (Type.CELL,),
         "The column of the sites' names, such as `stations.town`. Left out, any column called `name`.",

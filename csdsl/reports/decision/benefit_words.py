@@ -4,9 +4,9 @@ import math
 
 from csdsl.diagnostics import counted
 from csdsl.reports.decision.nouns import with_unit
+from csdsl.reports.words import BRIEF_DIGITS, brief
 from csdsl.results import Benefit, PlanRecord
 
-_DIGITS = 3
 _MAX_DIGITS = 6  # with which the figures with and without the plan are told apart
 _LEAST_LEAD = 0.01  # A plan that is ahead by a smaller share is about as good.
 
@@ -16,28 +16,31 @@ def amount(benefit: Benefit, figure: float) -> str:
     digits = next(
         (
             digits
-            for digits in range(_DIGITS, _MAX_DIGITS + 1)
-            if benefit.before is None or _rounded(benefit.before, digits) != _rounded(benefit.after, digits)
+            for digits in range(BRIEF_DIGITS, _MAX_DIGITS + 1)
+            if benefit.before is None or brief(benefit.before, digits) != brief(benefit.after, digits)
         ),
-        _DIGITS,
+        BRIEF_DIGITS,
     )
     if benefit.is_share:
-        return f"{_rounded(100 * figure, digits)}%"
-    return with_unit(_rounded(figure, digits), benefit.unit)
+        return f"{brief(100 * figure, digits)}%"
+    return with_unit(brief(figure, digits), benefit.unit)
 
 
-def _rounded(figure: float, digits: int = _DIGITS) -> str:
-    return f"{figure:,.0f}" if abs(figure) >= 10**digits - 0.5 else f"{figure:.{digits}g}"
+def contrasts(benefit: Benefit, without: str) -> list[str]:
+    """Give the figures that put the plan's own in context. `without` is a phrase such as "with no stations"."""
+    phrases = []
+    if benefit.before:
+        phrases.append(f"against {amount(benefit, benefit.before)} {without}")
+    if benefit.unread is not None:
+        phrases.append(f"{amount(benefit, benefit.unread)} at the sites that are not read")
+    return phrases
 
 
 def result(benefit: Benefit, without: str) -> str:
-    """Give the figure with the plan and without it. `without` words the second case, as in "with no stations"."""
+    """Give the plan's figure, and those that put it in context."""
     text = f"{benefit.label}: {amount(benefit, benefit.after)}"
-    if benefit.before:
-        text += f", against {amount(benefit, benefit.before)} {without}"
-    if benefit.unread is not None:
-        text += f". Where nothing is read, it is {amount(benefit, benefit.unread)}"
-    return f"{text}."
+    context = "; ".join(contrasts(benefit, without))
+    return f"{text}, {context}." if context else f"{text}."
 
 
 def subject(benefit: Benefit) -> str:
@@ -93,14 +96,14 @@ def tested(plan: PlanRecord, benefit: Benefit) -> str:
 def _tested_on_days(plan: PlanRecord, benefit: Benefit) -> str:
     assert plan.replay is not None
     n_days = plan.replay.days
-    text = f"Yes, on {counted(n_days, 'recorded day')} that the method planned without."
+    text = f"Yes, on {counted(n_days, 'recorded day')} that the planning had not seen."
     if benefit.day_range:
         low, high = (amount(benefit, end) for end in benefit.day_range)
         text += (
             f" They gave {low} and {high}." if n_days == 2 else f" 95% of days should give {low} to {high}."
         )
     if benefit.quantity == "error":
-        text += " That tests where the sensors go; the size of the error still rests on the spec's kernel."
+        text += " That tests where the vehicles go; how the phenomenon varies is as the spec says."
     return text
 
 
@@ -113,7 +116,7 @@ def _untested(plan: PlanRecord, benefit: Benefit) -> str:
             f"of the variance, where the model expects {plan.value.estimate:.0%}."
         )
     if survey := benefit.survey:
-        errors = [with_unit(_rounded(error), benefit.unit) for error in (survey.rmse, survey.rmse_of_mean)]
+        errors = [with_unit(brief(error), benefit.unit) for error in (survey.rmse, survey.rmse_of_mean)]
         return (
             f"In part. The figures are the model's own. At samples that it had not seen, the model was off by "
             f"{errors[0]}, where a plain mean was off by {errors[1]}."

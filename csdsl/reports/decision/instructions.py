@@ -52,7 +52,8 @@ def _use(each: PoolActions, noun: Noun, is_any_there: bool) -> str:
     n_probes, n_chosen = len(each.probed), len(each.chosen)
     if not n_probes:
         return ""
-    chosen = f"{n_chosen:,} of the {noun.counted(len(each.roster))}"
+    all_of_them = f"the {noun.counted(len(each.roster))}"
+    chosen = all_of_them if n_chosen == len(each.roster) else f"{n_chosen:,} of {all_of_them}"
     match each.action:
         case Action.PLACE:
             n_added = n_probes - len(each.kept)

@@ -73,7 +73,6 @@ def _plain_instructions(plan: PlanRecord) -> list[str]:
 def _joined(plan: PlanRecord, sentences: list[str]) -> str:
     if plan.probes:
         return " ".join(sentences)
-    # An empty plan is more often a mistake in the spec than advice to close everything.
     return f"The plan is empty: {plan.stopped}." if plan.stopped else "The plan is empty."
 
 

@@ -63,6 +63,7 @@ class Picture(NamedTuple):
     url: str
     alt: str  # what it shows, for a reader who cannot see it
     caption: str
+    overlay: object = None  # for a map, its symbols and names as an `Overlay`
 
 
 class Figures(NamedTuple):

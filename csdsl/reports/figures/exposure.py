@@ -12,7 +12,7 @@ from csdsl.data.workspace import Workspace
 from csdsl.language.catalog.demand import Demand
 from csdsl.language.catalog.tables import DataBuiltin
 from csdsl.language.catalog.types import Type
-from csdsl.language.ir import Call, Expr
+from csdsl.language.ir import Call, Expr, Pool, Spec
 from csdsl.language.typecheck.values import walk
 from csdsl.runtime.arrays import Bools, Ints
 
@@ -68,6 +68,17 @@ def hidden_sites(workspace: Workspace) -> Bools:
     if not from_traces.any():
         return from_traces
     return from_traces & (_visitor_counts(workspace) < VISITORS)
+
+
+def shows_degrees(workspace: Workspace) -> bool:
+    """Tell whether a map may say where on the globe it lies, which it may not if it could show people."""
+    spec = workspace.spec
+    return not any(is_personal(spec, pool) for pool in spec.pools.values())
+
+
+def is_personal(spec: Spec, pool: Pool) -> bool:
+    """Tell whether the places of a pool's sensors may be those of people: it moves, or has owners or contracts."""
+    return pool.kind.moves or pool.owners is not None or pool in pools_with_contracts(spec)
 
 
 def hidden_demand(workspace: Workspace, objective: Expr) -> Bools:

@@ -21,13 +21,6 @@ class PlanMaps(NamedTuple):
     omissions: list[Omission]  # each at most once
 
 
-class FixedSites(NamedTuple):
-    """The sites of the sensors that stay in one place."""
-
-    chosen: Ints
-    installed: Ints
-
-
 def plan_maps(compiled: CompiledModel, plan: Selection, seed: int, shown: Ints) -> PlanMaps:
     """Compute the layers of a plan. Costly ones have values at the `shown` sites alone."""
     objective = next(compiled.term.leaves()).objective
@@ -43,19 +36,6 @@ def plan_maps(compiled: CompiledModel, plan: Selection, seed: int, shown: Ints) 
         layers.append(_readings_layer(compiled, objective.outcomes, rows, censor))
     layers += [censor.publish(source, request) for source in objective.plan_layers()]
     return PlanMaps([layer for layer in layers if layer], list(dict.fromkeys(censor.omissions)))
-
-
-def fixed_sites(compiled: CompiledModel, plan: Selection) -> FixedSites:
-    """Return the sites of the plan's fixed sensors, and those of the installed ones that work."""
-    chosen = []
-    for pool_candidates, sensor, _ in map(compiled.candidates.find, plan):
-        if pool_candidates.roster.sites is not None:
-            chosen.append(pool_candidates.roster.sites[sensor])
-    installed: list[Ints] = [np.zeros(0, int)]
-    for pool_candidates, working in zip(compiled.candidates.installed, compiled.context.working, strict=True):
-        if pool_candidates.roster.sites is not None:
-            installed.append(pool_candidates.roster.sites[working])
-    return FixedSites(np.unique(np.array(chosen, int)), np.concatenate(installed))
 
 
 def _readings_layer(

@@ -3,9 +3,11 @@
 import numpy as np
 
 from csdsl.data.geo.coordinates import Coordinates
+from csdsl.data.landmarks import drawn_network, outline_rings
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import counted
-from csdsl.reports.figures.exposure import CROWD, VISITORS, few_traces, hidden_sites
+from csdsl.reports.figures.backdrop import Backdrop
+from csdsl.reports.figures.exposure import CROWD, VISITORS, few_traces, hidden_sites, shows_degrees
 from csdsl.reports.figures.maps import SiteMap
 
 
@@ -25,7 +27,9 @@ def base_map(workspace: Workspace) -> tuple[SiteMap | None, list[str]]:
             f"There is no map: the sites come from traces, and fewer than {VISITORS} owners went to each."
         ]
 
-    site_map = SiteMap(visible)
+    site_map = SiteMap(
+        visible, Backdrop(outline_rings(workspace), drawn_network(workspace), shows_degrees(workspace))
+    )
     remarks = []
     if is_hidden.any():
         sites = counted(is_hidden.sum(), "site")

@@ -8,9 +8,9 @@ import pandas as pd
 
 from csdsl.commands.predict import SiteEstimates
 from csdsl.data.workspace import Workspace
+from csdsl.reports.figures.colours import ColourScale
 from csdsl.reports.figures.drawing import Figures, Picture
 from csdsl.reports.figures.exposure import CROWD, few_logged
-from csdsl.reports.figures.maps import ColourScale
 from csdsl.reports.html.base_map import base_map
 from csdsl.reports.html.listings import make_listing
 from csdsl.reports.html.rendering import render
@@ -28,11 +28,12 @@ class _ColumnMap(NamedTuple):
     label: str
     colours: str
     low: float | None = None  # where the scale starts; None for the least value
+    has_unit: bool = False  # whether it is in the phenomenon's unit
 
 
 _FIELD_MAPS = (
-    _ColumnMap("estimate", "Estimate", label="Estimate", colours="magma_r"),
-    _ColumnMap("sd", "Uncertainty", label="Standard deviation", colours="viridis_r"),
+    _ColumnMap("estimate", "Estimate", label="Estimate", colours="magma_r", has_unit=True),
+    _ColumnMap("sd", "Uncertainty", label="Standard deviation", colours="Purples", has_unit=True),
     _ColumnMap("chance_above", "Above the limit", label="Chance", colours="Reds", low=0),
 )
 _SEARCH_MAPS = (
@@ -44,7 +45,7 @@ _SEARCH_MAPS = (
 @borrowed_settings()
 def estimates_page(estimates: SiteEstimates) -> str:
     """Return the page of a field's estimates, or of a search's chances."""
-    frame, workspace, log = estimates
+    frame, workspace, log, _ = estimates
     is_search = "prior" in frame
     if is_search:
         figures = _map_figures(frame, workspace, _SEARCH_MAPS)
@@ -73,14 +74,19 @@ def estimates_page(estimates: SiteEstimates) -> str:
 
 def field_figures(estimates: SiteEstimates) -> Figures:
     """Map a field's estimates and their uncertainty, unless that would show where a few owners were."""
-    frame, workspace, log = estimates
+    frame, workspace, log, _ = estimates
     if few_logged(workspace, log):
         remark = (
             "There is no map and no standard deviation: "
             f"they would show where fewer than {CROWD} moving owners gave readings."
         )
         return Figures([], [remark])
-    return _map_figures(frame, workspace, tuple(each for each in _FIELD_MAPS if each.column in frame))
+    maps = [
+        each._replace(label=f"{each.label} ({estimates.unit})") if each.has_unit and estimates.unit else each
+        for each in _FIELD_MAPS
+        if each.column in frame
+    ]
+    return _map_figures(frame, workspace, tuple(maps))
 
 
 def _map_figures(frame: pd.DataFrame, workspace: Workspace, maps: tuple[_ColumnMap, ...]) -> Figures:

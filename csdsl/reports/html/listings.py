@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from csdsl.reports import words
-from csdsl.results import PlanRecord, SweepPointRecord, SweepRecord
+from csdsl.results import PlanRecord, Probe, SweepPointRecord, SweepRecord
 
 if TYPE_CHECKING:
     from csdsl.commands.solve import Solution
@@ -16,8 +16,8 @@ MAX_PAGE_ROWS = 1_000
 
 
 @dataclass(frozen=True)
-class _RoundedNumber:
-    """A cell that is aligned as a number, but is already rounded to its safe side."""
+class FormattedNumber:
+    """A cell that is aligned as a number, but is already written in its own way."""
 
     text: str
 
@@ -33,6 +33,8 @@ class Listing(NamedTuple):
     numeric: list[bool]  # for each column, whether it holds numbers alone
     rows: list[list[str]]
     more: int  # how many rows are left out
+    has_file: bool = True  # whether the answer's .csv or .json file has those
+    remark: str = ""
 
 
 def make_listing(
@@ -58,25 +60,35 @@ def _cell_text(cell: object) -> str:
     return words.number(cell) if isinstance(cell, float) else str(cell)
 
 
-def probes_listing(plan: PlanRecord, solution: Solution | None, max_rows: int = MAX_PAGE_ROWS) -> Listing:
-    """List a plan's probes. Only its `solution` can tell which of them read in every slot."""
+def probes_listing(
+    title: str,
+    plan: PlanRecord,
+    probes: Sequence[Probe],
+    solution: Solution | None,
+    max_rows: int = MAX_PAGE_ROWS,
+) -> Listing:
+    """List some of a plan's probes. Only its `solution` can tell which of them read in every slot."""
     pools = solution.compiled.workspace.spec.pools if solution else {}
     schedules = {
         name: f"every {words.duration(pool.every)}" if pool.every else "every slot"
         for name, pool in pools.items()
         if pool.mounted
     }
-    probes = plan.probes
     columns: dict[str, Sequence[object]] = {
         "Pool": [probe.pool for probe in probes],
         "Sensor": [probe.sensor for probe in probes],
     }
     if any(probe.owner != probe.sensor for probe in probes):
         columns["Owner"] = [probe.owner for probe in probes]
-    columns["Time"] = [probe.time and schedules.get(probe.pool, probe.time) for probe in probes]
+    columns["Time"] = [probe.time and schedules.get(probe.pool, _time_text(probe.time)) for probe in probes]
     if plan.cost:
         columns["Cost"] = [probe.cost for probe in probes]
-    return make_listing("The probes", columns, max_rows)
+    return make_listing(title, columns, max_rows)
+
+
+def _time_text(time: str) -> str:
+    """Write an ISO 8601 time for a reader. Its offset stays, since an hour repeats when clocks go back."""
+    return time.replace("T", " ")
 
 
 def settings_listing(sweep: SweepRecord, max_rows: int = MAX_PAGE_ROWS) -> Listing:
@@ -101,9 +113,9 @@ def _point_cells(point: SweepPointRecord) -> dict[str, object]:
             cells["Busiest vehicles"] = replay.busiest
         cells["Model's value" if plan.from_traces else "Value"] = value.estimate
         interval = f"{words.rounded_down(value.low)} to {words.rounded_up(value.high)}"
-        cells["Interval"] = _RoundedNumber(interval) if value.low < value.high else None
+        cells["Interval"] = FormattedNumber(interval) if value.low < value.high else None
         bound_name = "Bound on cost" if plan.aim == "least_cost" else "Bound"
-        cells[bound_name] = _RoundedNumber(words.bound(plan, plan.certificate)) if plan.certificate else None
+        cells[bound_name] = FormattedNumber(words.bound(plan, plan.certificate)) if plan.certificate else None
     if error := point.error:
         cells["Unseen error"] = error.plan
         cells["With random plans"] = error.random

@@ -25,7 +25,7 @@ def plan_fragment(plan: PlanRecord, solution: Solution | None) -> str:
         title=plan.model,
         instruction=decision.instruction,
         facts=decision_facts(plan, decision),
-        listing=probes_listing(plan, solution, _MAX_PROBES),
+        listing=probes_listing("", plan, plan.probes, solution, _MAX_PROBES),
         details_title=words.DETAILS_HEADING,
         details=words.plan_facts(plan),
     )

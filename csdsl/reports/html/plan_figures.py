@@ -4,19 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csdsl.commands.decision.yardsticks import value_label
 from csdsl.commands.solve import Solution
 from csdsl.core.objectives.site_layers import Layer
 from csdsl.diagnostics import counted
-from csdsl.language.catalog.objectives import ObjectiveEntry
-from csdsl.language.ir import Call, GoalStatement
+from csdsl.language.ir import Call, Ref
 from csdsl.reports.figures import charts
 from csdsl.reports.figures.anonymity import Omission
+from csdsl.reports.figures.colours import ColourScale
 from csdsl.reports.figures.curves import spending_curve
-from csdsl.reports.figures.drawing import INK, VERMILION, Figures, Picture
+from csdsl.reports.figures.drawing import Figures, Picture
 from csdsl.reports.figures.exposure import CROWD, VISITORS
-from csdsl.reports.figures.layers import fixed_sites, plan_maps
-from csdsl.reports.figures.maps import ColourScale, Markers, SiteMap
+from csdsl.reports.figures.layers import plan_maps
+from csdsl.reports.figures.maps import SiteMap
+from csdsl.reports.figures.overlay import Markers, overlay
 from csdsl.reports.html.base_map import base_map
+from csdsl.reports.html.stations import Station, station_markers, survey_markers
 from csdsl.reports.words import number
 from csdsl.results import PlanRecord
 
@@ -33,11 +36,12 @@ class _LayerStyle(NamedTuple):
     colours: str = "Blues"
     low: float | None = 0  # where the scale starts; None for the least value
     shows_sensors: bool = True
+    has_unit: bool = False  # whether its values are in the phenomenon's unit
     is_sampled: bool = False  # on a map of squares, it is computed at only one site of each
 
 
 _STYLES = {
-    "sites": _LayerStyle("Sites", "No site is weighted above another.", label=None),
+    "sites": _LayerStyle("Sites", "Every site, in grey, matters equally.", label=None),
     "demand": _LayerStyle("Demand", "Darker sites matter more.", label="Demand (average site = 1)"),
     "impact": _LayerStyle(
         "Sites", "The shade is what one sensor there would avoid alone.", label="Mean impact avoided"
@@ -52,8 +56,8 @@ _STYLES = {
         colours="Oranges",
     ),
     "readings": _LayerStyle(
-        "Where probes may land",
-        "All probes without a fixed site, added up. "
+        "Where readings are expected",
+        "The readings of all sensors that have no fixed site. "
         f"Sites that fewer than {VISITORS} owners can reach are not shaded.",
         label="Expected readings",
         colours="Oranges",
@@ -66,10 +70,11 @@ _STYLES = {
     ),
     "deviation": _LayerStyle(
         "Remaining uncertainty",
-        "What is still unknown after the readings. Darker is less certain.",
+        "How far an estimate is likely to be off, once the readings are in. Darker is less certain.",
         label="Standard deviation",
-        colours="viridis_r",
+        colours="Purples",
         low=None,
+        has_unit=True,
         is_sampled=True,
     ),
 }
@@ -85,24 +90,18 @@ _OMISSION_REMARKS = {
 }
 
 
-def value_label(goal: GoalStatement) -> str:
-    """Return what a page calls the goal's value."""
-    entry = goal.objective.entry if isinstance(goal.objective, Call) else None
-    label = entry.label if isinstance(entry, ObjectiveEntry) else "Value"
-    if not goal.cost_weight:
-        return label
-    return f"{label}, {'plus' if goal.kind == 'minimize' else 'less'} weighted cost"
-
-
-def map_figures(solution: Solution) -> Figures:
+def map_figures(solution: Solution, stations: list[Station]) -> Figures:
     """Draw a map for each layer of the goal's first objective. The first map marks the fixed sensors."""
     compiled = solution.compiled
     site_map, remarks = base_map(compiled.workspace)
     if site_map is None:
         return Figures([], remarks)
-    chosen, installed = fixed_sites(compiled, solution.selection)
-    markers = [Markers("Installed", installed, "s", INK), Markers("Chosen sensor", chosen, "^", VERMILION)]
-    has_few_markers = len(chosen) + len(installed) <= _MAX_REPEATED_MARKERS
+    markers = survey_markers(compiled.workspace, site_map) + station_markers(stations, site_map)
+    # On later maps, only the sensors that read matter.
+    reading = [each._replace(names=()) for each in markers if each.role != "closed"]
+    if sum(len(each.positions) for each in reading if each.role != "sampled") > _MAX_REPEATED_MARKERS:
+        reading = []
+    chosen = np.unique([station.site for station in stations if station.role in ("new", "kept")]).astype(int)
     is_chosen_on_map = site_map.is_located[chosen]
     if not is_chosen_on_map.all():
         sensors = counted((~is_chosen_on_map).sum(), "sensor")
@@ -118,12 +117,14 @@ def map_figures(solution: Solution) -> Figures:
     for layer in layers:
         if np.isnan(layer.values[site_map.located]).all():
             continue
-        style = _style_of(layer)
+        if layer.kind == "sites" and not markers and len(layers) > 1:
+            continue  # The next map shows the sites too.
+        style = _style_of(layer, _unit_of_maps(solution))
         is_first = layer is layers[0]
         if is_first and is_chosen_on_map.any():
             style = style._replace(title=f"{style.title} and chosen sensors")
-        is_marked = is_first or (has_few_markers and style.shows_sensors)
-        pictures.append(_map_picture(site_map, layer, style, markers if is_marked else []))
+        later_markers = reading if style.shows_sensors else []
+        pictures.append(_map_picture(site_map, layer, style, markers if is_first else later_markers))
     return Figures(pictures, remarks + [_OMISSION_REMARKS[omission] for omission in omissions])
 
 
@@ -143,9 +144,24 @@ def _scale_remarks(solution: Solution) -> list[str]:
     ]
 
 
-def _style_of(layer: Layer) -> _LayerStyle:
+def _unit_of_maps(solution: Solution) -> str | None:
+    """Return the unit of the phenomenon that is mapped or, if it is transformed, the name of its scale."""
+    compiled = solution.compiled
+    leaf = next(compiled.term.leaves())
+    subject = leaf.expr.get("phenomenon") if isinstance(leaf.expr, Call) else None
+    if not isinstance(subject, Ref) or subject.name not in compiled.cache.fields:
+        return None
+    field = leaf.prediction.field if leaf.prediction else compiled.cache.fields[subject.name]
+    transform = field.process.learned.transform
+    if not transform.is_linear:
+        return f"{transform.name} scale"
+    return compiled.workspace.spec.phenomena[subject.name].unit
+
+
+def _style_of(layer: Layer, unit: str | None) -> _LayerStyle:
     """Return the layer's style. A kind that has none of its own gets a plain one, titled by the kind."""
-    return _STYLES.get(layer.kind) or _LayerStyle(layer.kind, "Darker is more.", label=layer.kind, low=None)
+    style = _STYLES.get(layer.kind) or _LayerStyle(layer.kind, "Darker is more.", label=layer.kind, low=None)
+    return style._replace(label=f"{style.label} ({unit})") if style.has_unit and unit else style
 
 
 def _map_picture(site_map: SiteMap, layer: Layer, style: _LayerStyle, markers: list[Markers]) -> Picture:
@@ -161,16 +177,20 @@ def _map_picture(site_map: SiteMap, layer: Layer, style: _LayerStyle, markers: l
     caption = style.caption
     averaged_over = []
     if layer.scenarios:
-        averaged_over.append(f"{layer.scenarios} sampled landings of the probes")
+        averaged_over.append(f"{layer.scenarios} draws of where the readings fall")
     if layer.slots > 1:
         averaged_over.append(f"{layer.slots} slots")
     if averaged_over:
         caption += f" The mean over {' and '.join(averaged_over)}."
     if style.is_sampled and site_map.has_squares:
         caption += " One site stands for each square."
+    symbols = overlay(site_map.frame, markers)
+    if symbols and symbols.n_unnamed:
+        caption += " Point at a symbol to see its name."
     return Picture(
         title=style.title,
-        url=site_map.draw(layer.values, scale, markers),
+        url=site_map.draw(layer.values, scale),
+        overlay=symbols,
         alt=f"Map of {counted(len(values), 'site')}. {subject}.",
         caption=caption,
     )
@@ -184,12 +204,9 @@ def curve_figures(plan: PlanRecord, solution: Solution) -> Figures:
     if curve is None:
         return Figures([], ["There is no curve: the plan is too large to score many times over."])
 
-    random_mean = np.mean([line[-1, 1] for line in curve.random])
-    digits = 3 if abs(random_mean) < 100 else 5
-    comparison = f"Random plans that spend no more end at about {random_mean:,.{digits}g} on average."
     caption = (
-        "The line adds this plan's probes in the solver's order; "
-        f"a plan made for a smaller budget may do better. {comparison}"
+        "The blue line adds this plan's probes in the solver's order; a plan made for a smaller budget may do better. "
+        "The grey lines are random plans that spend no more."
     )
     estimated_from = []
     if curve.scenarios:
@@ -205,7 +222,7 @@ def curve_figures(plan: PlanRecord, solution: Solution) -> Figures:
     picture = Picture(
         title="Value against spending",
         url=charts.spending_chart(curve, plan, label, goal.target),
-        alt=f"Line chart. {label} goes from {number(first_value)} to {number(plan.value.estimate)}. {comparison}",
+        alt=f"Line chart. {label} goes from {number(first_value)} to {number(plan.value.estimate)}.",
         caption=caption,
     )
     return Figures([picture], [])

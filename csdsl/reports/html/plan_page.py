@@ -1,21 +1,23 @@
-"""A plan's page: what its value is, how sure that is, where it reads, and who is asked when."""
+"""A plan's page: what to do and what that brings, its maps, its tables, and last the technical details."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from csdsl.commands.decision.actions import Action, PlanActions
 from csdsl.commands.solve import Solution
-from csdsl.diagnostics import counted
 from csdsl.reports import words
-from csdsl.reports.html.listings import probes_listing
-from csdsl.reports.html.plan_figures import curve_figures, map_figures, value_label
-from csdsl.reports.html.rendering import render
+from csdsl.reports.decision import benefit_words
+from csdsl.reports.decision.lead import Decision, decision_of
+from csdsl.reports.figures.drawing import Figures
+from csdsl.reports.html.listings import Listing, probes_listing
+from csdsl.reports.html.plan_figures import curve_figures, map_figures
+from csdsl.reports.html.rendering import Tile, render
 from csdsl.reports.html.schedule import plan_schedule
-from csdsl.reports.words import number
+from csdsl.reports.html.stations import crew_listings, stations_of
 from csdsl.results import PlanRecord
 from csdsl.runtime.host import borrowed_settings
 
 _MEANINGS = {
+    "Plan": "A probe is one sensor that is placed, or one request for a reading.",
     "Validated": "The same method, trained on the earlier history and scored on the rest.",
     "Certificate": "A limit on every plan within these constraints, worked out for this data.",
     "Submodular": "Whether a probe always adds less to a larger plan. A certificate holds either way.",
@@ -26,88 +28,72 @@ _MEANINGS_FOR_TRACES = {
     "Simple rules": "What they delivered on the same days, within the same limits.",
     "On history": _MEANINGS["Validated"],
 }
-
-
-class _Headline(NamedTuple):
-    """One of the large numbers at the top of the page."""
-
-    label: str
-    amount: str
-    detail: str
+# The actions that the table for the field crew does not cover, with the titles of their own tables.
+_LISTED_ACTIONS = {Action.EQUIP: "Those to equip", Action.ASK: "The requests", Action.SEARCH: "The searches"}
+_MOST_NAMED = 30  # vehicles, above the tables
 
 
 @borrowed_settings()
 def plan_page(plan: PlanRecord, solution: Solution | None) -> str:
     """Return the page. Without the plan's `solution` it has words and tables, but no figures."""
-    if solution is None:
-        label = "Value"
-        pictures = []
-        remarks = ["A plan loaded from a file has no model behind it, so no map or curve."]
+    decision = decision_of(plan, solution)
+    if solution is None or decision.actions is None:
+        maps = Figures([], ["A plan loaded from a file has no model behind it, so no map or curve."])
+        curves = Figures([], [])
+        listings = [probes_listing("The probes", plan, plan.probes, None)]
     else:
-        label = value_label(solution.compiled.goal)
-        maps = map_figures(solution)
+        workspace = solution.compiled.workspace
+        stations = stations_of(workspace, decision.actions)
+        maps = map_figures(solution, stations)
         curves = curve_figures(plan, solution)
-        pictures = maps.pictures + curves.pictures
-        remarks = maps.remarks + curves.remarks
-    facts = words.plan_facts(plan)
-    goal = facts.pop("Goal", None)  # It stands under the title.
+        listings = [
+            *_probe_listings(plan, solution, decision.actions),
+            *crew_listings(plan, workspace, stations),
+        ]
+    benefit = decision.benefit
     return render(
         "report.html",
         kind="Sensing plan",
         title=plan.model,
-        goal=goal,
-        tiles=list(_headlines(plan, label)),
-        pictures=pictures,
-        remarks=remarks,
-        facts=facts,
-        meanings=_MEANINGS | (_MEANINGS_FOR_TRACES if plan.from_traces else {}),
+        instruction=" ".join(filter(None, [decision.instruction, decision.when])),
+        which=_which_to_equip(decision),
+        tiles=list(_tiles(plan, decision)),
+        tested=benefit_words.tested(plan, benefit) if benefit else None,
+        pictures=maps.pictures,
+        remarks=maps.remarks,
         schedule=plan_schedule(solution) if solution else None,
-        listing=probes_listing(plan, solution),
+        listings=listings,
+        facts_title=words.DETAILS_HEADING,
+        facts=words.plan_facts(plan),
+        meanings=_MEANINGS | (_MEANINGS_FOR_TRACES if plan.from_traces else {}),
+        details=curves,
         notes=plan.notes,
     )
 
 
-def _headlines(plan: PlanRecord, label: str) -> Iterator[_Headline]:
-    value = plan.value
-    if plan.from_traces:
-        yield from _validated_headlines(plan, label)
-        yield _Headline("Model's value", number(value.estimate), "if days to come are as modelled")
-    else:
-        certainty = words.interval(value) if value.low < value.high else "exact under the model"
-        yield _Headline(label, number(value.estimate), certainty)
-    if plan.baseline:
-        yield _Headline("Before", number(plan.baseline), "with no probes")
-    n_probes_by_pool = Counter(probe.pool for probe in plan.probes)
-    pools = ", ".join(f"{pool}: {count:,}" for pool, count in n_probes_by_pool.items())
-    yield _Headline("Probes", f"{len(plan.probes):,}", pools)
-    if plan.cost:
-        yield _Headline("Cost", number(plan.cost), "")
-
-    proof = plan.certificate
-    if proof is None or not proof.ratio:
-        return
-    scope = ", under the model's chances" if plan.from_traces else ""
-    if proof.confidence:
-        scope += f", with {100 * proof.confidence:.10g}% confidence"
-    if words.is_loose(proof):
-        scope += "; a cautious proof, and no estimate"
-    if words.is_best(proof):
-        yield _Headline("Certified", "Best", f"of all possible plans{scope}")
-    elif plan.aim == "maximize":
-        best = "the best possible gain" if plan.baseline else "the best possible plan"
-        yield _Headline("Certified", f"≥ {words.percent(proof.ratio)}", f"of {best}{scope}")
-    else:
-        least = "Least possible cost" if plan.aim == "least_cost" else "Least possible value"
-        yield _Headline(least, f"≥ {words.bound(plan, proof)}", f"certified for every plan{scope}")
+def _which_to_equip(decision: Decision) -> str:
+    """Name the vehicles if they are few, since no map can show them."""
+    pools = decision.actions.pools if decision.actions else []
+    names = [
+        name for each in pools if each.action is Action.EQUIP for name in each.roster.sensors[each.chosen]
+    ]
+    return f"To equip: {', '.join(names)}." if 0 < len(names) <= _MOST_NAMED else ""
 
 
-def _validated_headlines(plan: PlanRecord, label: str) -> Iterator[_Headline]:
-    replay = plan.replay
-    if replay is None:
-        yield _Headline(label, "Not validated", plan.why_not_validated or "")
-        return
-    details = [f"validated on {counted(replay.days, 'held-out day')}", words.days_interval(replay)]
-    yield _Headline(label, number(replay.plan), "; ".join(filter(None, details)))
-    yield _Headline("Random choice", number(replay.random), "on the same days")
-    if replay.busiest is not None:
-        yield _Headline("Busiest vehicles", number(replay.busiest), "on the same days")
+def _tiles(plan: PlanRecord, decision: Decision) -> Iterator[Tile]:
+    if benefit := decision.benefit:
+        amount = benefit_words.amount(benefit, benefit.after)
+        yield Tile(benefit.label, amount, "; ".join(benefit_words.contrasts(benefit, decision.without)))
+        for rule, (figure, lead) in benefit_words.leads(plan, benefit).items():
+            yield Tile(
+                rule, benefit_words.amount(benefit, figure), f"{benefit_words.subject(benefit)} is {lead}"
+            )
+    if decision.cost:
+        yield Tile("Cost", decision.cost, "")
+
+
+def _probe_listings(plan: PlanRecord, solution: Solution, actions: PlanActions) -> Iterator[Listing]:
+    action_of = {each.roster.pool.name: each.action for each in actions.pools}
+    for action, title in _LISTED_ACTIONS.items():
+        probes = [probe for probe in plan.probes if action_of[probe.pool] is action]
+        yield probes_listing(title, plan, probes, solution)

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from csdsl.diagnostics import printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+
+class Tile(NamedTuple):
+    """One of the large numbers at the top of a page."""
+
+    label: str
+    amount: str
+    detail: str
 
 
 def render(template: str, **parts: object) -> str:

@@ -1,12 +1,17 @@
 """The page of `campaign status`, which is for the operator: it lists every owner's pay."""
 
+from collections.abc import Iterator
+
 from csdsl.commands.campaign.status import DayEstimates
 from csdsl.diagnostics import counted
+from csdsl.language.ir import Spec
 from csdsl.reports.campaign_summaries import budget_columns, money, owner_columns, status_facts
+from csdsl.reports.decision.nouns import currency_of, with_unit
 from csdsl.reports.figures.drawing import Figures
 from csdsl.reports.html.estimates_page import field_figures
 from csdsl.reports.html.listings import Listing, make_listing
-from csdsl.reports.html.rendering import render
+from csdsl.reports.html.rendering import Tile, render
+from csdsl.reports.words import brief, to_the_minute
 from csdsl.results import CampaignStatus
 from csdsl.runtime.host import borrowed_settings
 
@@ -14,23 +19,18 @@ _TEXT_COLUMNS = ("budget", "from", "for", "owner")
 
 
 @borrowed_settings()
-def status_page(title: str | None, status: CampaignStatus, day: DayEstimates, notes: list[str]) -> str:
-    """Return the page, with maps of the last day's estimates."""
+def status_page(spec: Spec, status: CampaignStatus, day: DayEstimates, notes: list[str]) -> str:
+    """Return the page: what needs doing, the totals, and maps of the last day's estimates."""
     figures = Figures([], [day.why_none] if day.why_none else [])
     if day.estimates:
         figures = field_figures(day.estimates)
-    rate = "none" if status.answer_rate is None else f"{status.answer_rate:.0%}"
-    tiles = [
-        ("Cost so far", money(status.cost), f"for {counted(status.probes, 'probe')}"),
-        ("Answered", rate, f"{status.open:,} still open"),
-    ]
-    latest = {use.budget: use for use in status.budgets if use.group is None}
-    tiles += [("Left", money(use.left), use.budget) for use in latest.values()]
     return render(
         "report.html",
         kind="Campaign",
-        title=title,
-        tiles=tiles,
+        title=spec.title,
+        instruction=" ".join(_to_do(status, currency_of(spec))),
+        which=_period(status),
+        tiles=list(_tiles(spec, status, day)),
         pictures=figures.pictures,
         remarks=figures.remarks,
         facts_title="The ledger",
@@ -42,6 +42,55 @@ def status_page(title: str | None, status: CampaignStatus, day: DayEstimates, no
         ],
         notes=notes,
     )
+
+
+def _to_do(status: CampaignStatus, currency: str | None) -> Iterator[str]:
+    if not status.probes:
+        yield "No request has gone out yet."
+        return
+    if status.breaches:
+        yield f"Look into {counted(status.breaches, 'answer')} from a private zone, which `csdsl validate` lists."
+    owed = [account.owed for account in status.owners if account.owed]
+    if owed:
+        total = with_unit(money(sum(owed)), currency)
+        yield f"{counted(len(owed), 'owner has', 'owners have')} earned {total} so far."
+    if status.open:
+        yield f"{counted(status.open, 'request awaits', 'requests await')} an answer."
+    else:
+        yield "No request awaits an answer."
+
+
+def _period(status: CampaignStatus) -> str:
+    if status.first_slot is None or status.last_slot is None:
+        return ""
+    return (
+        f"The campaign has run from {to_the_minute(status.first_slot)} to {to_the_minute(status.last_slot)}."
+    )
+
+
+def _tiles(spec: Spec, status: CampaignStatus, day: DayEstimates) -> Iterator[Tile]:
+    currency = currency_of(spec)
+    if day.estimates and day.error is not None and day.error_without is not None:
+        after, before = (
+            with_unit(brief(error), day.estimates.unit) for error in (day.error, day.error_without)
+        )
+        yield Tile("Typical error, last day", after, f"against {before} with no readings, by the model")
+    yield Tile(
+        "Spent so far", with_unit(money(status.cost), currency), f"on {counted(status.probes, 'request')}"
+    )
+    if status.answer_rate is not None:
+        yield Tile("Answered", f"{status.answer_rate:.0%}", f"{status.answered:,} of {status.probes:,}")
+    totals = {" ".join(total.span.text.split()): total for total in spec.budgets}
+    latest = {use.budget: use for use in status.budgets if use.group is None}
+    for use in latest.values():
+        total = totals.get(use.budget)
+        is_cost = total is not None and total.measure == "cost"
+        label = f"Left this {total.period}" if total and total.period else "Left"
+        yield Tile(
+            label,
+            with_unit(money(use.left), currency if is_cost else None),
+            f"of {money(use.limit)}: {use.budget}",
+        )
 
 
 def _listing(title: str, columns: dict[str, list[object]]) -> Listing:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from math import isfinite, nan
 from typing import NamedTuple
 
+from csdsl.commands.decision.yardsticks import value_label
 from csdsl.commands.solve import Solution
 from csdsl.diagnostics import counted
 from csdsl.reports.figures import charts
 from csdsl.reports.figures.charts import ChartPoint
 from csdsl.reports.figures.drawing import Picture
 from csdsl.reports.html.listings import settings_listing
-from csdsl.reports.html.plan_figures import value_label
 from csdsl.reports.html.rendering import render
 from csdsl.results import PlanRecord, Setting, SweepPointRecord, SweepRecord, UnseenError
 from csdsl.runtime.host import borrowed_settings

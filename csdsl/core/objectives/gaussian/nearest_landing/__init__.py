@@ -2,7 +2,7 @@
 
 Other bounds replace the landings by their expectation, and so cannot see that chance leaves gaps. This one bounds
 each target's expected variance from below, case by case of which point near it is the first to get a reading.
-docs/bounds.md has the proof.
+docs/background/bounds.md has the proof.
 
     view.py       the points, the probes and the covariance that one view sees
     fields.py     a trial field for each case of one target

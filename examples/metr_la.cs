@@ -1,5 +1,5 @@
 # Which of Los Angeles' 207 freeway loop detectors to keep, from METR-LA's files as they are published.
-# docs/paper.md says where to get the two files.
+# docs/data.md says where to get the two files.
 model "METR-LA"
 
 param keep = 20

@@ -1,7 +1,7 @@
 """One slip at a time in a clean, made-up study gives the clean result, a refusal, or an audit that is not clean.
 
 A fix or an owner that a slip makes unusable is left out with a note, and the result is then exactly the one
-without it. The slips that cannot be detected, which docs/checks.md lists, are not drawn.
+without it. The slips that cannot be detected, which docs/reference/checks.md lists, are not drawn.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""The reference pages, made from the catalog: `python -m csdsl.language.catalog.reference docs`."""
+"""The reference pages, made from the catalog: `python -m csdsl.language.catalog.reference docs/reference`."""
 
 import argparse
 from collections.abc import Iterable, Sequence
@@ -13,70 +13,86 @@ from csdsl.language.catalog.types import Type
 from csdsl.language.catalog.units import UNITS
 from csdsl.language.wording import either
 
-_NOTICE = (
-    "<!-- Made by `python -m csdsl.language.catalog.reference docs`. Edit csdsl/language/catalog instead. -->"
-)
+_COMMAND = "`python -m csdsl.language.catalog.reference docs/reference`"
+_NOTICE = f"<!-- Made by {_COMMAND}. Edit csdsl/language/catalog instead. -->"
+_LIMITS_NOTICE = f"<!-- The rest is made by {_COMMAND}. -->"
 _BASE_UNITS = {Type.LENGTH: "m", Type.DURATION: "s"}
 
 
-def pages() -> dict[str, str]:
-    """Return the Markdown of each page, by file name."""
-    return {"reference.md": _page(_reference_paragraphs()), "errors.md": _page(_error_paragraphs())}
+def pages(folder: Path) -> dict[str, str]:
+    """Return the Markdown of each page, by file name. The start of the folder's `limits.md` is kept."""
+    written_limits = (folder / "limits.md").read_text("utf-8").partition(_LIMITS_NOTICE)[0]
+    return {
+        "built-ins.md": _page(_NOTICE, _built_in_paragraphs()),
+        "errors.md": _page(_NOTICE, _error_paragraphs()),
+        "limits.md": written_limits + _page(_LIMITS_NOTICE, _limit_paragraphs()),
+    }
 
 
-def _page(paragraphs: list[str]) -> str:
-    return "\n\n".join([_NOTICE, *paragraphs]) + "\n"
+def _page(notice: str, paragraphs: list[str]) -> str:
+    return "\n\n".join([notice, *paragraphs]) + "\n"
 
 
-def _reference_paragraphs() -> list[str]:
+def _built_in_paragraphs() -> list[str]:
     paragraphs = [
-        "# Language reference",
-        "Every function, key, unit and limit. [The language](language.md) explains the statements.\n"
-        "In a signature, an argument with a colon is given by name: `grid(stops, spacing: 500 m)`.",
+        "# Built-ins",
+        "This page lists every function, key and unit, and [The language](language.md) explains the statements.\n"
+        "An argument with a colon is given by name, as in `grid(stops, spacing: 500 m)`.",
     ]
     for group, builtins in GROUPS.items():
         paragraphs.append(f"## {group}")
+        described: list[Parameter] = []
         for builtin in builtins:
             paragraphs += [f"### `{builtin.signature}`", builtin.doc]
-            if builtin.parameters:
-                paragraphs.append(_parameter_table("Argument", builtin.parameters.values()))
+            paragraphs += _argument_paragraphs(list(builtin.parameters.values()), described)
     paragraphs.append("## Blocks")
     for keyword, keys in BLOCKS.items():
-        paragraphs += [f"### `{keyword}`", _parameter_table("Key", keys.values())]
-    units = [
-        (f"`{symbol}`", unit.spelled[0], f"{unit.size:,} {_BASE_UNITS[unit.type]}")
-        for symbol, unit in UNITS.items()
-    ]
-    limits = [(limit.what.rstrip(","), str(limit), limit.remedy) for limit in LIMITS]
-    return [
-        *paragraphs,
-        "## Units",
-        _table(("Unit", "Name", "Size"), units),
-        "## Limits on a spec",
-        "Past one of these, a spec is refused with the code `past-limit`.",
-        _table(("What", "Limit", "Remedy"), limits),
-    ]
+        paragraphs += [f"### `{keyword}`", _parameter_list(keys.values())]
+    units = [f"`{symbol}` ({unit.size:,} {_BASE_UNITS[unit.type]})" for symbol, unit in UNITS.items()]
+    return [*paragraphs, "## Units", f"A length or a duration is a number followed by {either(units)}."]
+
+
+def _argument_paragraphs(parameters: list[Parameter], described: list[Parameter]) -> list[str]:
+    """Describe the arguments that are new to a group, add them to `described`, and only name the others."""
+    repeated = [f"`{parameter.name}`" for parameter in parameters if parameter in described]
+    new = [parameter for parameter in parameters if parameter not in described]
+    described += new
+    paragraphs = [_parameter_list(new)] if new else []
+    if repeated:
+        paragraphs.append(f"For {', '.join(repeated)}, see above.")
+    return paragraphs
 
 
 def _error_paragraphs() -> list[str]:
     return [
         "# Errors",
-        "An error gives a code, the cause, the place and a remedy. Independent mistakes in a spec are\n"
-        f"reported together, up to {MISTAKES_SHOWN}; types are checked once the syntax is right.",
-        "With `--json`, errors come as `diagnostics`: a list of records with `code`, `message`, `file`,\n"
-        "`line`, `column` and `hint`, and `related` places where two clash. Python raises `CsdslError`,\n"
-        "whose `diagnostics` hold the same. Codes are stable; the wording is not.",
-        "The exit status is 2, unless the table says otherwise.",
-        _table(("Code", "Meaning"), ((f"`{code}`", meaning) for code, meaning in ERRORS.items())),
+        "An error gives a code, the cause, the place and a remedy. The codes are stable, but the wording is not.\n"
+        f"Up to {MISTAKES_SHOWN} mistakes in a spec are reported together. "
+        "Types are checked once the syntax is right.",
+        "With `--json`, errors are a list called `diagnostics`. Each has `code`, `message`, `file`, `line`,\n"
+        "`column` and `hint`, and `related` places where two clash. The exit status is 2, unless stated below.",
+        "\n".join(f"- `{code}`: {meaning}" for code, meaning in ERRORS.items()),
     ]
 
 
-def _parameter_table(heading: str, parameters: Iterable[Parameter]) -> str:
-    rows = [
-        (f"`{parameter.name}`", _accepted_values(parameter), _default(parameter), parameter.doc)
-        for parameter in parameters
+def _limit_paragraphs() -> list[str]:
+    return [
+        "## Specs",
+        "A spec that is past one of these limits is refused with the code `past-limit`, and with a remedy.",
+        _table(("What", "Limit"), [(limit.what.rstrip(","), str(limit)) for limit in LIMITS]),
     ]
-    return _table((heading, "Takes", "Default", "Meaning"), rows)
+
+
+def _parameter_list(parameters: Iterable[Parameter]) -> str:
+    lines = []
+    for parameter in parameters:
+        facts = _accepted_values(parameter)
+        if parameter.required:
+            facts += "; required"
+        elif parameter.default is not None:
+            facts += f"; by default {_default(parameter)}"
+        lines.append(f"- `{parameter.name}` ({facts}): {parameter.doc}")
+    return "\n".join(lines)
 
 
 def _accepted_values(parameter: Parameter) -> str:
@@ -87,6 +103,7 @@ def _accepted_values(parameter: Parameter) -> str:
         options += ["`true`", "`false`"] if kind is Type.TRUTH else [kind]
     if parameter.varies:
         options.append(Type.CELL)
+    options = list(dict.fromkeys(map(str, options)))  # two types are both called "a column"
     if parameter.item:
         return f"{either(options)}, each {_accepted_values(parameter.item)}"
     if parameter.range.whole:
@@ -97,8 +114,6 @@ def _accepted_values(parameter: Parameter) -> str:
 
 
 def _default(parameter: Parameter) -> str:
-    if parameter.default is None:
-        return "required" if parameter.required else ""
     value = str(parameter.default).lower()
     if parameter.types and parameter.types[0] in _BASE_UNITS:
         return f"`{value} {_BASE_UNITS[parameter.types[0]]}`"
@@ -114,5 +129,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    for file, text in pages().items():
+    for file, text in pages(folder).items():
         (folder / file).write_text(text, "utf-8")

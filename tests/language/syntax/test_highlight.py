@@ -13,7 +13,8 @@ from csdsl.language.syntax import highlight
 from csdsl.language.syntax.grammar import grammar
 from tests.language.helpers import ROOT
 
-EXAMPLES = re.findall(r"```csdsl\n(.*?)```", (ROOT / "docs/language.md").read_text("utf-8"), re.S)
+LANGUAGE_PAGE = (ROOT / "docs/reference/language.md").read_text("utf-8")
+EXAMPLES = re.findall(r"```csdsl\n(.*?)```", LANGUAGE_PAGE, re.S)
 TEXTMATE = json.loads((ROOT / "grammar/csdsl.tmLanguage.json").read_text("utf-8"))
 
 

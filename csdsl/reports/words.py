@@ -128,7 +128,7 @@ def extent(data: DataHealth) -> str:
     else:
         parts = [f"{counted(data.rows, 'fix', 'fixes')} of {counted(data.sources, 'sensor')}"]
     if data.first and data.last:
-        parts.append(f"{to_the_minute(data.first)} to {to_the_minute(data.last)}")
+        parts.append(f"{_to_the_minute(data.first)} to {_to_the_minute(data.last)}")
     else:
         parts.append("undated")
     if data.step:
@@ -136,9 +136,18 @@ def extent(data: DataHealth) -> str:
     return ", ".join(parts)
 
 
-def to_the_minute(time: str) -> str:
+def _to_the_minute(time: str) -> str:
     """Write an ISO 8601 time as the wall clock shows it."""
     return time[: len("YYYY-MM-DD hh:mm")].replace("T", " ")
+
+
+def period(first: str, last: str) -> str:
+    """Write the span between two ISO 8601 times, as in "from 2026-03-02 16:00 to 17:45"."""
+    start, end = _to_the_minute(first), _to_the_minute(last)
+    if start == end:
+        return f"at {start}"
+    date = start.partition(" ")[0]
+    return f"from {start} to {end.removeprefix(f'{date} ')}"
 
 
 def gaps(data: DataHealth) -> str:

@@ -173,8 +173,8 @@ def benefit(after, less_is_better=True, **fields):
 
 
 def test_a_lead_is_rounded_down_and_never_claimed_in_doubt():
-    assert lead(benefit(4.01), 5) == "19% lower"
-    assert lead(benefit(0.599, less_is_better=False), 0.3) == "1.99 times as high"
+    assert lead(benefit(4.01), 5) == "about 19% lower"
+    assert lead(benefit(0.599, less_is_better=False), 0.3) == "about 1.99 times as high"
     assert [lead(benefit(5), rival) for rival in (4, 5, 5.04)] == ["no better", "no better", "about the same"]
     assert [lead(benefit(4), 5, is_clear) for is_clear in (None, False)] == [
         "not clearly better",

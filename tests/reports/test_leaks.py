@@ -110,3 +110,19 @@ def test_the_pages_of_erased_owners_go_and_nothing_else_does(tmp_path):
     assert sorted(path.stem for path in pages.iterdir()) == ["kim", "lee-signed", "notes", "olga"]
     write("study.cs", [])
     assert not (pages / "kim.html").exists()
+
+
+def test_a_map_says_where_it_lies_only_if_no_single_fix_shapes_it():
+    spec = """param gps = "gps.csv"; param spots = "spots.csv"
+        sites area = {}
+        sensors cars {{ availability = traces(gps, snap: 400 m) }}
+        maximize coverage(radius: 1 km{}); subject to {{ count <= 1 }}"""
+    tables = {"gps": fixes(), "spots": pd.DataFrame({"id": ["a", "b"], "lat": [50.0, 50.1], "lon": 8.0})}
+    cases = [
+        ("spots", ""),
+        ("grid(gps, spacing: 500 m)", ""),
+        ("spots", ", demand: points(gps, bandwidth: 300 m)"),
+    ]
+    plans = [csdsl.loads(spec.format(*case), tables).solve() for case in cases]
+    maps = [base_map(plan.solution.compiled.workspace)[0] for plan in plans]
+    assert [each.backdrop.shows_degrees for each in maps] == [True, False, False]

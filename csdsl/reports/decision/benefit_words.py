@@ -26,21 +26,20 @@ def amount(benefit: Benefit, figure: float) -> str:
     return with_unit(brief(figure, digits), benefit.unit)
 
 
-def contrasts(benefit: Benefit, without: str) -> list[str]:
-    """Give the figures that put the plan's own in context. `without` is a phrase such as "with no stations"."""
+def context(benefit: Benefit, without: str) -> str:
+    """Give the figures that follow the plan's own. `without` is a phrase such as "with no stations"."""
     phrases = []
+    if benefit.unread is not None:
+        phrases.append(f"or {amount(benefit, benefit.unread)} at the unread sites alone")
     if benefit.before:
         phrases.append(f"against {amount(benefit, benefit.before)} {without}")
-    if benefit.unread is not None:
-        phrases.append(f"{amount(benefit, benefit.unread)} at the sites that are not read")
-    return phrases
+    return ", ".join(phrases)
 
 
 def result(benefit: Benefit, without: str) -> str:
     """Give the plan's figure, and those that put it in context."""
-    text = f"{benefit.label}: {amount(benefit, benefit.after)}"
-    context = "; ".join(contrasts(benefit, without))
-    return f"{text}, {context}." if context else f"{text}."
+    parts = [f"{benefit.label}: {amount(benefit, benefit.after)}", context(benefit, without)]
+    return f"{', '.join(filter(None, parts))}."
 
 
 def subject(benefit: Benefit) -> str:
@@ -62,8 +61,8 @@ def lead(benefit: Benefit, rival: float, is_clear: bool | None = True) -> str:
     if margin < _LEAST_LEAD * rival:
         return "about the same"
     if benefit.less_is_better:
-        return f"{math.floor(100 * margin / rival)}% lower"
-    return f"{math.floor(100 * benefit.after / rival) / 100:g} times as high"
+        return f"about {math.floor(100 * margin / rival)}% lower"
+    return f"about {math.floor(100 * benefit.after / rival) / 100:g} times as high"
 
 
 def leads(plan: PlanRecord, benefit: Benefit) -> dict[str, tuple[float, str]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from csdsl.diagnostics import counted
 from csdsl.reports.decision import benefit_words
-from csdsl.reports.words import number, to_the_minute
+from csdsl.reports.words import number, period
 from csdsl.results import Benefit, PlanRecord
 
 if TYPE_CHECKING:
@@ -49,10 +49,11 @@ def decision_of(plan: PlanRecord, solution: Solution | None) -> Decision:
     else:
         without = f"with no {noun_of(spec, thinned[0]).plural}"
     asked = {each.roster.pool.name for each in actions.pools if each.action is Action.ASK}
+    times = [probe.time for probe in plan.probes if probe.time and probe.pool in asked]  # in order
     return Decision(
         instruction=_joined(plan, instructions(spec, actions)),
         cost=with_unit(number(plan.cost), currency_of(spec)) if plan.cost else None,
-        when=_period([probe.time for probe in plan.probes if probe.time and probe.pool in asked]),
+        when=f"Requests go out {period(times[0], times[-1])}." if times else None,
         benefit=plan_benefit(plan, solution),
         without=without,
         actions=actions,
@@ -74,14 +75,6 @@ def _joined(plan: PlanRecord, sentences: list[str]) -> str:
     if plan.probes:
         return " ".join(sentences)
     return f"The plan is empty: {plan.stopped}." if plan.stopped else "The plan is empty."
-
-
-def _period(times: list[str]) -> str | None:
-    """Word the span of some slots' starts, which are in order."""
-    if not times:
-        return None
-    first, last = to_the_minute(times[0]), to_the_minute(times[-1])
-    return f"Requests go out at {first}." if first == last else f"Requests go out from {first} to {last}."
 
 
 def decision_facts(plan: PlanRecord, decision: Decision) -> dict[str, str]:

@@ -71,9 +71,19 @@ def hidden_sites(workspace: Workspace) -> Bools:
 
 
 def shows_degrees(workspace: Workspace) -> bool:
-    """Tell whether a map may say where on the globe it lies, which it may not if it could show people."""
+    """Tell whether a map may say where on the globe it lies.
+
+    It may not if there are owners or contracts, or if single fixes of moving sensors may show in its sites or demand.
+    """
     spec = workspace.spec
-    return not any(is_personal(spec, pool) for pool in spec.pools.values())
+    pools = spec.pools.values()
+    if spec.contracts or any(pool.owners for pool in pools):
+        return False
+    expressions = [sites.table for sites in spec.sites.values()] + (
+        [spec.goal.objective] if spec.goal else []
+    )
+    shows_rows = any(_rows_shown(part) for expr in expressions for part in walk(expr))
+    return not (shows_rows and any(pool.kind.moves for pool in pools))
 
 
 def is_personal(spec: Spec, pool: Pool) -> bool:

@@ -40,12 +40,13 @@ class SiteMap:
         self._rings = [self.plane.to_metres(ring) for ring in self.backdrop.rings]
         positions = self.positions[self.located]
         self.extent = np.ptp(positions, axis=0)  # the width and the height, in metres
-        with_outline = np.concatenate([positions, *self._rings])
-        is_near = np.ptp(with_outline, axis=0).max() <= _WIDEST_OUTLINE * self.extent.max()
-        self.frame = Frame.around(with_outline if is_near else positions)
         # Whether the sites are so many that each square stands for several.
         self.has_squares = len(positions) > _MAX_DOTS
         self._grid = SquareGrid.covering(positions) if self.has_squares else SquareGrid.of_cells(positions)
+        covered = self._grid.corners if self._grid else positions
+        with_outline = np.concatenate([covered, *self._rings])
+        is_near = np.ptp(with_outline, axis=0).max() <= _WIDEST_OUTLINE * self.extent.max()
+        self.frame = Frame.around(with_outline if is_near else covered)
 
     @property
     def representatives(self) -> Ints:

@@ -22,7 +22,8 @@ class SquareGrid:
         columns, rows = ((positions - corner) // sides).astype(int).T
         self.shape = (rows.max() + 1, columns.max() + 1)
         self.square_of_site = rows * self.shape[1] + columns
-        (west, south), (east, north) = corner, corner + sides * self.shape[::-1]
+        self.corners = np.array([corner, corner + sides * self.shape[::-1]])  # south-west and north-east
+        (west, south), (east, north) = self.corners
         self.extent = (west, east, south, north)
 
     @classmethod

@@ -176,12 +176,12 @@ def _map_picture(site_map: SiteMap, layer: Layer, style: _LayerStyle, markers: l
 
     caption = style.caption
     averaged_over = []
+    if layer.slots > 1:
+        averaged_over.append(f"{layer.slots} time slots")
     if layer.scenarios:
         averaged_over.append(f"{layer.scenarios} draws of where the readings fall")
-    if layer.slots > 1:
-        averaged_over.append(f"{layer.slots} slots")
     if averaged_over:
-        caption += f" The mean over {' and '.join(averaged_over)}."
+        caption += f" It is a mean over {' and '.join(averaged_over)}."
     if style.is_sampled and site_map.has_squares:
         caption += " One site stands for each square."
     symbols = overlay(site_map.frame, markers)

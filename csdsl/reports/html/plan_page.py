@@ -55,8 +55,8 @@ def plan_page(plan: PlanRecord, solution: Solution | None) -> str:
         "report.html",
         kind="Sensing plan",
         title=plan.model,
-        instruction=" ".join(filter(None, [decision.instruction, decision.when])),
-        which=_which_to_equip(decision),
+        instruction=decision.instruction,
+        particulars=" ".join(filter(None, [_which_to_equip(decision), decision.when])),
         tiles=list(_tiles(plan, decision)),
         tested=benefit_words.tested(plan, benefit) if benefit else None,
         pictures=maps.pictures,
@@ -83,7 +83,7 @@ def _which_to_equip(decision: Decision) -> str:
 def _tiles(plan: PlanRecord, decision: Decision) -> Iterator[Tile]:
     if benefit := decision.benefit:
         amount = benefit_words.amount(benefit, benefit.after)
-        yield Tile(benefit.label, amount, "; ".join(benefit_words.contrasts(benefit, decision.without)))
+        yield Tile(benefit.label, amount, benefit_words.context(benefit, decision.without))
         for rule, (figure, lead) in benefit_words.leads(plan, benefit).items():
             yield Tile(
                 rule, benefit_words.amount(benefit, figure), f"{benefit_words.subject(benefit)} is {lead}"

@@ -11,7 +11,7 @@ from csdsl.reports.figures.drawing import Figures
 from csdsl.reports.html.estimates_page import field_figures
 from csdsl.reports.html.listings import Listing, make_listing
 from csdsl.reports.html.rendering import Tile, render
-from csdsl.reports.words import brief, to_the_minute
+from csdsl.reports.words import brief, period
 from csdsl.results import CampaignStatus
 from csdsl.runtime.host import borrowed_settings
 
@@ -29,7 +29,7 @@ def status_page(spec: Spec, status: CampaignStatus, day: DayEstimates, notes: li
         kind="Campaign",
         title=spec.title,
         instruction=" ".join(_to_do(status, currency_of(spec))),
-        which=_period(status),
+        particulars=_period(status),
         tiles=list(_tiles(spec, status, day)),
         pictures=figures.pictures,
         remarks=figures.remarks,
@@ -63,9 +63,7 @@ def _to_do(status: CampaignStatus, currency: str | None) -> Iterator[str]:
 def _period(status: CampaignStatus) -> str:
     if status.first_slot is None or status.last_slot is None:
         return ""
-    return (
-        f"The campaign has run from {to_the_minute(status.first_slot)} to {to_the_minute(status.last_slot)}."
-    )
+    return f"The campaign has run {period(status.first_slot, status.last_slot)}."
 
 
 def _tiles(spec: Spec, status: CampaignStatus, day: DayEstimates) -> Iterator[Tile]:
@@ -85,12 +83,16 @@ def _tiles(spec: Spec, status: CampaignStatus, day: DayEstimates) -> Iterator[Ti
     for use in latest.values():
         total = totals.get(use.budget)
         is_cost = total is not None and total.measure == "cost"
-        label = f"Left this {total.period}" if total and total.period else "Left"
-        yield Tile(
-            label,
-            with_unit(money(use.left), currency if is_cost else None),
-            f"of {money(use.limit)}: {use.budget}",
-        )
+        unit = currency if is_cost else None
+        label = "Budget left" if is_cost else "Requests left"
+        if total and total.period:
+            label += f" this {total.period}"
+        details = [f"of {with_unit(money(use.limit), unit)}"]
+        if use.held:
+            details.append(f"{money(use.held)} more is held for open requests")
+        if len(latest) > 1:
+            details.append(use.budget)
+        yield Tile(label, with_unit(money(use.left), unit), "; ".join(details))
 
 
 def _listing(title: str, columns: dict[str, list[object]]) -> Listing:

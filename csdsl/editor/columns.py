@@ -23,6 +23,7 @@ class _Reading:
         self.version = version
         self.columns: list[str] = []
         self.is_done = threading.Event()
+        self.was_slow = False  # It has kept one request waiting in vain, and no other will wait for it.
 
 
 class ColumnCache:
@@ -74,7 +75,9 @@ class ColumnRequest:
         files = call.arguments["path"]
         first = files.items[0] if isinstance(files, ir.Items) else files  # The files of one table are alike.
         reading = self._start_reading(str(_plain(first)), call)
-        if not reading.is_done.wait(max(0.0, self._deadline - time.monotonic())):
+        seconds = 0.0 if reading.was_slow else max(0.0, self._deadline - time.monotonic())
+        if not reading.is_done.wait(seconds):
+            reading.was_slow = True
             self.is_whole = False
         return reading.path, reading.columns
 

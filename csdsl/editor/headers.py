@@ -25,6 +25,8 @@ from csdsl.runtime.extras import import_extra
 
 _SAMPLE_BYTES = 1 << 18
 _MOST_BYTES_READ_WHOLE = 5_000_000  # of a format whose start alone cannot be read, such as a workbook
+_ROWS_COMPARED = 20  # in which a number under a name shows that name to be no data
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # A number at the start, perhaps after a sign or a hemisphere, or anywhere one with two decimals or in degrees.
 _LIKE_DATA = re.compile(r"^\W*(?:[NSEW]\W*)?\d|\d[.,]\d\d|\d\s*°|\(\s*-?\d+\S*\s+-?\d")
@@ -53,8 +55,8 @@ def _has_header(sheet: Sheet) -> bool:
     n_usual = sum(fold(name) in USUAL_NAMES for name in sheet.columns)
     if any(map(_LIKE_DATA.search, sheet.columns)):
         return n_usual >= 2
-    tops_numbers = sheet.cells.select_dtypes("number").notna().any(axis=None)
-    return n_usual >= 1 or bool(tops_numbers)
+    below = sheet.cells.head(_ROWS_COMPARED).to_numpy().flat
+    return n_usual >= 1 or any(_NUMBER.fullmatch(str(cell)) for cell in below)
 
 
 def _top_of(path: str, options: TableOptions) -> Sheet | None:
@@ -63,7 +65,7 @@ def _top_of(path: str, options: TableOptions) -> Sheet | None:
         return read_sheet(path, options, None)
     if not os.path.isfile(path):  # A pipe would lose what is read from it.
         return None
-    with suppress(CsdslError):
+    with suppress(CsdslError, OSError):  # It may be of another format, or not as its ending says.
         return _sampled(path, {name: value for name, value in options.items() if name != "footer"})
     return read_sheet(path, options, None) if os.path.getsize(path) <= _MOST_BYTES_READ_WHOLE else None
 

@@ -72,7 +72,8 @@ def test_a_first_row_of_data_is_never_offered(tmp_path, row):
 
 def test_a_header_needs_no_usual_name_if_numbers_follow_it(tmp_path):
     (tmp_path / "a.csv").write_text("Segment,Fahrten\na,3\n")
-    assert columns('"a.csv"') == ["Segment", "Fahrten"]
+    pd.read_csv("a.csv").to_excel("a.xlsx", index=False)
+    assert columns('"a.csv"') == columns('"a.xlsx"') == ["Segment", "Fahrten"]
 
 
 def test_a_missing_file_and_a_pipe_have_no_columns():

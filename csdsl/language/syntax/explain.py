@@ -59,12 +59,17 @@ FORMS = {
     "phenomenon": "phenomenon speed { noise = 2 }",
     "sensors": "sensors cars { cost = 1 }",
     "contract": "contract basic for cars { at most 6 probes }",
+    "maximize": "maximize variance_reduction(speed)",
+    "minimize": "minimize cost",
     "subject": "subject to { count <= 10 }",
     "at": "at most 2 probes per 1 h` or `at least 20 min between probes",
     "only": 'only during 07:00 .. 19:00 on mon .. fri` or `only if owner.consent == "yes"',
     "never": "never during 22:00 .. 06:00` or `never within 500 m of point(lat, lon)",
     "pay": "pay 0.5 * n per calendar month",
     "count": 'count(cars where kind == "bus") per owner <= 3',
+    "spacing": "spacing(cameras) >= 500 m",
+    "require": 'require cameras where id == "a1"',
+    "forbid": "forbid cameras where lanes < 2",
     "cost": "cost <= 100",  # in place of the form of the pool's key
 }
 

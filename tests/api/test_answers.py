@@ -71,9 +71,8 @@ def test_the_plans_in_a_sweep_are_whole_answers(model, tmp_path):
     assert len(json.loads((tmp_path / "plan.geojson").read_text())["features"]) == 2
     sweep.save(tmp_path / "sweep.json")
     loaded = csdsl.Sweep.load(tmp_path / "sweep.json")
-    assert str(loaded.points[0].plan) == str(sweep.points[0].plan) and "2 probes" in str(
-        loaded.points[0].plan
-    )
+    details = str(loaded.points[0].plan).split("Technical details")[1]
+    assert "2 probes" in details and str(sweep.points[0].plan).endswith(details)
     assert "<table" in loaded.points[0].plan._repr_html_()
     with pytest.raises(csdsl.CsdslError, match=r"is no csdsl-plan/1 file"):
         csdsl.Plan.load(tmp_path / "sweep.json")

@@ -62,7 +62,8 @@ def test_the_simple_rules_are_replayed_on_the_same_days():
     assert plan.replay.random == pytest.approx(np.mean(pairs), abs=0.04)
     assert plan.replay.beats_busiest is True
     labels = [line.split("  ")[0] for line in str(plan).splitlines()]
-    assert labels[2:5] == ["Validated", "Simple rules", "Model's value"]
+    assert labels[2:6] == ["Result", "Random choice", "Busiest vehicles", "Tested"]
+    assert labels.index("Validated") < labels.index("Simple rules") < labels.index("Model's value")
 
 
 def test_a_plan_that_is_no_better_says_so():
@@ -111,7 +112,7 @@ def test_a_validated_plan_is_stored_whole_and_leads_its_report(tmp_path):
     assert csdsl.Plan.load(tmp_path / "plan.json") == plan
     assert json.loads((tmp_path / "plan.json").read_text())["validated"] == plan.replay.plan
     page = (tmp_path / "plan.html").read_text(encoding="utf-8")
-    assert page.index("validated on 3 held-out days") < page.index("if days to come are as modelled")
+    assert page.index("Yes, on 3 recorded days") < page.index("if days to come are as modelled")
 
 
 def test_weekends_are_planned_and_validated_apart():

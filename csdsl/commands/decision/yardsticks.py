@@ -11,7 +11,7 @@ from csdsl.core.objectives.gaussian.deviation_map import conditioning_work
 from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.problem import Selection
 from csdsl.language.catalog.objectives import ObjectiveEntry
-from csdsl.language.ir import Call, GoalStatement, Ref
+from csdsl.language.ir import Call, Expr, GoalStatement, Ref, Split
 from csdsl.runtime import thresholds
 
 # From a plan and its value before any cost is taken off, as the user reads it. None if it cannot be told.
@@ -44,11 +44,24 @@ def value_label(goal: GoalStatement) -> str:
 
 def _objective_label(goal: GoalStatement) -> str:
     entry = _entry(goal)
-    return entry.label if entry else "Value"
+    if entry is None:
+        return "Value of the goal"
+    return entry.label if _measured(goal) is goal.objective else f"{entry.label}, where it is worst"
+
+
+def _measured(goal: GoalStatement) -> Expr:
+    """Return the objective or, if it is the worst of parts of one kind, the first of those."""
+    objective = goal.objective
+    if not (isinstance(objective, Call) and objective.entry.variadic):
+        return objective
+    parts = [part.objective if isinstance(part, Split) else part for part in objective.operands]
+    kinds = {part.name if isinstance(part, Call) else None for part in parts}
+    return parts[0] if len(kinds) == 1 and None not in kinds else objective
 
 
 def _entry(goal: GoalStatement) -> ObjectiveEntry | None:
-    entry = goal.objective.entry if isinstance(goal.objective, Call) else None
+    measured = _measured(goal)
+    entry = measured.entry if isinstance(measured, Call) else None
     return entry if isinstance(entry, ObjectiveEntry) else None
 
 
@@ -62,9 +75,10 @@ def goal_yardstick(compiled: CompiledModel) -> Yardstick:
 
 
 def _stated_unit(compiled: CompiledModel) -> str | None:
+    """Return the unit of an objective that stands alone. The parts of another may each have their own."""
     call = compiled.goal.objective
     entry = _entry(compiled.goal)
-    if entry is None or not isinstance(call, Call):
+    if entry is None or not isinstance(call, Call) or compiled.term.parts:
         return None
     if "unit" in entry.parameters and call.get("unit"):
         return call.text("unit")

@@ -62,7 +62,7 @@ def _values(cursor: Cursor, read_columns: ColumnReader) -> list[Meaning]:
             meanings.of_parameter(each, WordRole.ARGUMENT) for each in level.builtin.parameters.values()
         ]
     if (parameter := level.parameter) and not level.value:
-        words = [*parameter.words, *["every"] * bool(parameter.every)]
+        words = [*parameter.words, "every"] if parameter.every else parameter.words
         found += [meanings.of_choice(word, parameter) for word in words]
     if cursor.block == "subject" and len(cursor.levels) == 1:
         found += map(meanings.of_keyword, MEASURES)

@@ -93,7 +93,9 @@ def _written(meaning: Meaning, cursor: Cursor) -> str | None:
     word = meaning.word
     if cursor.word.kind == "TEXT":
         quote = cursor.word.text[0]
-        return None if quote in word else word + quote * cursor.word.is_unclosed
+        if quote in word:
+            return None
+        return word + quote if cursor.word.is_unclosed else word
     if meaning.role is WordRole.COLUMN and (cursor.word.kind == "QUOTED" or _needs_backticks(word, cursor)):
         return None if "`" in word else f"`{word}`"
     if meaning.role in _SEPARATORS and cursor.following != _SEPARATORS[meaning.role]:

@@ -55,8 +55,10 @@ def _above(word: Word, indent: str) -> list[str]:
     """Return the comments and blank lines above a statement."""
     lines = []
     for comment in word.comments_above:
-        lines += [""] * comment.follows_blank_line + [indent + comment.text]
-    return lines + [""] * word.follows_blank_line
+        if comment.follows_blank_line:
+            lines.append("")
+        lines.append(indent + comment.text)
+    return [*lines, ""] if word.follows_blank_line else lines
 
 
 def _trimmed(lines: list[str]) -> list[str]:

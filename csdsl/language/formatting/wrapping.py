@@ -16,9 +16,12 @@ _OPERATORS = (("WHERE",), ("OR",), ("AND",), ("PLUS", "MINUS"), ("STAR", "SLASH"
 
 def on_one_line(words: list[Word]) -> str:
     """Join words, and leave their comments out."""
-    return words[0].text + "".join(
-        "," * word.follows_comma + " " * word.spaced + word.text for word in words[1:]
-    )
+    text = words[0].text
+    for word in words[1:]:
+        if word.follows_comma:
+            text += ","
+        text += f" {word.text}" if word.spaced else word.text
+    return text
 
 
 def holds_comment(words: list[Word]) -> bool:

@@ -32,7 +32,7 @@ class Markers(NamedTuple):
     names: Sequence[str] = ()  # to write beside them, if any
 
 
-class Symbol(NamedTuple):
+class PlacedSymbol(NamedTuple):
     """A sensor on the overlay."""
 
     x: float
@@ -46,7 +46,7 @@ class SymbolGroup(NamedTuple):
     role: Role
     legend: str
     radius: float
-    symbols: list[Symbol]
+    symbols: list[PlacedSymbol]
 
 
 class PlacedName(NamedTuple):
@@ -82,7 +82,7 @@ def overlay(frame: Frame, markers: Sequence[Markers]) -> Overlay | None:
         shown = np.flatnonzero(((points >= 0) & (points <= map_size)).all(axis=1)).tolist()
         if not shown:
             continue
-        symbols = [Symbol(points[row, 0], points[row, 1], each.tooltips[row]) for row in shown]
+        symbols = [PlacedSymbol(points[row, 0], points[row, 1], each.tooltips[row]) for row in shown]
         groups.append(
             SymbolGroup(each.role, each.legend, round(radius * _MINOR_ROLES.get(each.role, 1), 1), symbols)
         )

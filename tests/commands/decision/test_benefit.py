@@ -116,6 +116,10 @@ def test_other_goals_keep_their_own_terms():
     plan = model(FIELD, POOL, "maximize coverage(radius: 800 m)", THREE).solve()
     assert plan.benefit.is_share and plan.benefit.after == plan.value.estimate > plan.benefit.random
     assert f"Share of demand covered: {100 * plan.value.estimate:.3g}%" in str(plan)
+    plan = model(
+        FIELD, POOL, "maximize worst(coverage(radius: 800 m), coverage(radius: 1 km))", THREE
+    ).solve()
+    assert f"Share of demand covered, where it is worst: {100 * plan.value.estimate:.3g}%" in str(plan)
     plan = model(f'{FIELD}; unit = "ppb"', POOL, "minimize worst_sd(f)", THREE).solve()
     assert (plan.benefit.before, plan.benefit.after) == pytest.approx(
         (3, np.sqrt(variances(read_by(plan)).max()))

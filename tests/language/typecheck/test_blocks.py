@@ -8,5 +8,6 @@ def test_a_pool_and_its_defaults():
         cost = 2 * price; reads = always; installed = true; repeat = 3 }"""
     availability = "traces(table: table(path: g.csv, separator: '\\t'), snap: 9, hold: 600, smooth: 1)"
     assert (
-        show(load(text).pools["q"]) == f"Pool(q, {availability}, (2 * Cell(price)), 3, True, True, False, [])"
+        show(load(text).pools["q"])
+        == f"Pool(q, {availability}, (2 * Cell(price)), 3, True, True, False, [], [])"
     )

@@ -8,7 +8,8 @@ from csdsl.language.catalog.blocks import BLOCKS
 from csdsl.language.catalog.builtins import GROUPS
 from csdsl.language.catalog.errors import ERRORS
 from csdsl.language.catalog.limits import LIMITS, MISTAKES_SHOWN
-from csdsl.language.catalog.parameters import Parameter
+from csdsl.language.catalog.parameters import TEXT, Parameter
+from csdsl.language.catalog.tables import ROLES
 from csdsl.language.catalog.types import Type
 from csdsl.language.catalog.units import UNITS
 from csdsl.language.wording import either
@@ -23,14 +24,14 @@ def pages(folder: Path) -> dict[str, str]:
     """Return the Markdown of each page, by file name. The start of the folder's `limits.md` is kept."""
     written_limits = (folder / "limits.md").read_text("utf-8").partition(_LIMITS_NOTICE)[0]
     return {
-        "built-ins.md": _page(_NOTICE, _built_in_paragraphs()),
-        "errors.md": _page(_NOTICE, _error_paragraphs()),
-        "limits.md": written_limits + _page(_LIMITS_NOTICE, _limit_paragraphs()),
+        "built-ins.md": _page([*_built_in_paragraphs(), _NOTICE]),
+        "errors.md": _page([*_error_paragraphs(), _NOTICE]),
+        "limits.md": written_limits + _page([_LIMITS_NOTICE, *_limit_paragraphs()]),
     }
 
 
-def _page(notice: str, paragraphs: list[str]) -> str:
-    return "\n\n".join([notice, *paragraphs]) + "\n"
+def _page(paragraphs: list[str]) -> str:
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _built_in_paragraphs() -> list[str]:
@@ -57,7 +58,14 @@ def _argument_paragraphs(parameters: list[Parameter], described: list[Parameter]
     repeated = [f"`{parameter.name}`" for parameter in parameters if parameter in described]
     new = [parameter for parameter in parameters if parameter not in described]
     described += new
-    paragraphs = [_parameter_list(new)] if new else []
+    roles = [parameter for parameter in new if parameter.name in ROLES and parameter.types == TEXT]
+    others = [parameter for parameter in new if parameter not in roles]
+    paragraphs = [_parameter_list(others)] if others else []
+    if roles:
+        names = ", ".join(f"`{role.name}`" for role in roles)
+        paragraphs.append(
+            f"Each of these takes the name of the [column](tables.md#columns) with that role: {names}."
+        )
     if repeated:
         paragraphs.append(f"For {', '.join(repeated)}, see above.")
     return paragraphs

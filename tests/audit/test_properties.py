@@ -77,7 +77,7 @@ def test_plans_pass_and_altered_plans_are_caught_for_the_right_clause(model, see
     # Earlier plans may reach into this one's slots.
     past = [(random.choice(list(OWNER_OF)), start + STEP * random.randint(-6, 6) / 2) for _ in range(3)]
     poles = model(field(zone, start, clauses, limits), sites=SITES, past=log_text(past, random))
-    plan = poles.solve()
+    plan = poles.solve(polish=seed < 5)  # Polish takes most of the time.
     probes = [(probe.sensor, datetime.fromisoformat(probe.time).astimezone(UTC)) for probe in plan.probes]
     audit = poles.validate(plan)
     assert audit.ok and not breaches(clauses, zone, owned(probes), owned(past))

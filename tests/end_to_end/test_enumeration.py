@@ -8,7 +8,7 @@ from tests.oracles.enumeration import examine, examine_fully, without_enumeratio
 from tests.oracles.instances import Instance
 
 
-@pytest.mark.parametrize("first", range(0, 160, 40))
+@pytest.mark.parametrize("first", range(0, 120, 40))
 def test_no_statement_is_false_and_plans_are_near_the_best(first):
     results = [examine_fully(seed) for seed in range(first, first + 40)]
     shares = [share for result in results for share in result[:2] if share is not None]

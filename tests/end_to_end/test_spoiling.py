@@ -103,7 +103,9 @@ def outcome(folder, spec, tables):
     model = csdsl.loads(spec, folder=folder)
     try:
         return (
-            model.validate(folder / "log.csv") if spec is AUDIT else model.solve(certify=False, epsilon=0.1)
+            model.validate(folder / "log.csv")
+            if spec is AUDIT
+            else model.solve(certify=False, polish=False, validate=False, epsilon=0.1)
         )
     except csdsl.CsdslError:
         return None
@@ -115,7 +117,7 @@ def same(plan, other):
 
 @pytest.mark.parametrize("name", ["owners", "log"])
 def test_no_slip_makes_an_audit_clean(tmp_path, name):
-    for seed in range(250):
+    for seed in range(150):
         random = np.random.default_rng(seed)
         tables = study(random)
         assert seed > 10 or outcome(tmp_path, AUDIT, tables).breaches

@@ -54,6 +54,11 @@ class Span:
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
 
+    @property
+    def one_line(self) -> str:
+        """Its text, with each run of spaces and line breaks as one space."""
+        return " ".join(self.text.split())
+
     def excerpt(self) -> list[str]:
         """Return the lines that show this place: its address and, if known, its text underlined."""
         address = f"  --> {printable(str(self))}"

@@ -49,7 +49,7 @@ def cite(spec: Spec, node: Node) -> Citation:
         case Time():
             text = "time"
         case _:
-            text = " ".join(span.text.split())
+            text = span.one_line
     file = "" if span.file == spec.file else f" of {Path(span.file).name}"
     return Citation(text, span.line, f"line {span.line}{file}")
 

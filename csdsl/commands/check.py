@@ -140,7 +140,7 @@ def _walk(verdict: SubmodularityVerdict, depth: int = 0) -> Iterator[tuple[Submo
 def _describe_step(verdict: SubmodularityVerdict, depth: int) -> Step:
     span = verdict.term.span
     return Step(
-        expression=" ".join(span.text.split()),
+        expression=span.one_line,
         line=span.line,
         column=span.column,
         depth=depth,

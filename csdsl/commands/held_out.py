@@ -1,11 +1,13 @@
 """Plans tried on history that the model did not learn from."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from csdsl.compiler.compiled import CompiledModel
+from csdsl.core.gp.backtest import Backtest
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.utility import NOTHING_READ
@@ -53,7 +55,7 @@ def history_trial(compiled: CompiledModel, config: SolverConfig) -> HistoryTrial
         objective = ExpectedUtility(VarianceReduction(task.outcomes, prior, task.demand, NOTHING_READ))
         problem = replace(compiled.problem, objective=objective, submodular=False)
         plans.append(choose(problem, quick_search(config), Stopwatch()).polished)
-        return draw_readings(task.outcomes, plans[0], cases, config.search.seed)
+        return _draw_readings(task.outcomes, plans[0], cases, config.search.seed)
 
     share = task.field.validated(plan_again, task.demand.ravel())
     return None if share is None else HistoryTrial(plans[0], share)
@@ -76,9 +78,7 @@ def unseen_error(
     backtest = unseen(compiled.workspace, field, test)
     outcomes = compiled.context.readings_of(field)
 
-    def error_of(selection: Selection, only_unread: bool = False) -> float:
-        return backtest.error(demand, *draw_readings(outcomes, selection, len(backtest), seed), only_unread)
-
+    error_of = partial(backtest_error, backtest, outcomes, demand, seed)
     plan_error = error_of(plan)
     if np.isnan(plan_error):
         message = "the test history has no value at any site with demand"
@@ -96,6 +96,18 @@ def unseen_error(
     )
 
 
+def backtest_error(
+    backtest: Backtest,
+    outcomes: Outcomes,
+    demand: Floats,
+    seed: int,
+    plan: Selection,
+    only_unread: bool = False,
+) -> float:
+    """Return the error that the readings of a plan and of the installed sensors leave, in the data's own unit."""
+    return backtest.error(demand, *_draw_readings(outcomes, plan, len(backtest), seed), only_unread)
+
+
 def quick_search(config: SolverConfig) -> SolverConfig:
     """Return a search with few scenarios, no polish and no guarantee. Its plan is only scored, never shown."""
     search = Sampling(min(_MAX_SCENARIOS, config.search.count), config.search.seed, stratified=True)
@@ -103,7 +115,7 @@ def quick_search(config: SolverConfig) -> SolverConfig:
     return replace(config, search=search, passes=passes, factor=None, polish=False, certify=False)
 
 
-def draw_readings(outcomes: Outcomes, plan: Selection, cases: int, seed: int) -> tuple[Ints, Floats]:
+def _draw_readings(outcomes: Outcomes, plan: Selection, cases: int, seed: int) -> tuple[Ints, Floats]:
     """Draw the points that the plan and the installed sensors read in each case, with their noise variances."""
     sampling = Sampling(cases, seed, Stream.VALUE)
     rows = (*outcomes.installed_rows, *plan)

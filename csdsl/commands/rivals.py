@@ -35,7 +35,7 @@ def drawing_work(compiled: CompiledModel, n_probes: int) -> float:
     return n_probes * compiled.feasible_set.size * _DRAW_WORK
 
 
-def sample_size(n_probes: int) -> int:
+def rough_target_count(n_probes: int) -> int:
     """Return the most targets on which plans of this length are roughly valued."""
     n_targets = _SAMPLED_PAIRS // max(1, n_probes)
     return int(np.clip(n_targets - n_targets % _SAMPLE_STEP, _SAMPLE_STEP, _MAX_SAMPLE))

@@ -86,7 +86,7 @@ def describe_plan(
         validation = _validation(compiled, route, result.plan, trial.share if trial else None)
     record = PlanRecord(
         model=compiled.workspace.spec.title,
-        goal=" ".join(compiled.goal.span.text.split()),
+        goal=compiled.goal.span.one_line,
         aim=compiled.goal.kind,
         probes=_probes(compiled, result.plan),
         cost=cost,

@@ -50,14 +50,10 @@ def with_target(
     if reached is None:
         return _with_unchecked(audit, span, f"{valuation}, too near the target for sampling to tell")
     message = f"{valuation}, which misses the target (line {span.line})"
-    breach = Breach(owner=None, clause=_on_one_line(span), line=span.line, rows=[], message=message)
+    breach = Breach(owner=None, clause=span.one_line, line=span.line, rows=[], message=message)
     return audit.model_copy(update={"breaches": [*audit.breaches, breach]})
 
 
 def _with_unchecked(audit: Audit, span: Span, reason: str) -> Audit:
-    unchecked = Unchecked(clause=_on_one_line(span), line=span.line, message=f"{reason} (line {span.line})")
+    unchecked = Unchecked(clause=span.one_line, line=span.line, message=f"{reason} (line {span.line})")
     return audit.model_copy(update={"unchecked": [*audit.unchecked, unchecked]})
-
-
-def _on_one_line(span: Span) -> str:
-    return " ".join(span.text.split())

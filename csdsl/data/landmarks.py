@@ -34,19 +34,19 @@ def outline_rings(workspace: Workspace) -> list[Coordinates]:
     No other region is ever drawn, since it may be a private zone. The rings are in the sites' own system.
     """
     stated = workspace.spec.report.outline
-    rings: list[Coordinates] = []
-    for region in [stated] if stated else _filled_regions(workspace):
-        import shapely
+    regions = [stated] if stated else _filled_regions(workspace)
+    return [ring for region in regions for ring in _rings_of(workspace, region)]
 
-        shape, crs = workspace.outline(region)
-        parts = shapely.get_rings(shapely.get_parts(shape))
-        corners, ring_of = shapely.get_coordinates(parts, return_index=True)
-        placed = workspace.sites.brought(Coordinates(corners, crs), "the outline", region.span)
-        rings += [
-            Coordinates(ring, placed.crs)
-            for ring in np.split(placed.values, np.flatnonzero(np.diff(ring_of)) + 1)
-        ]
-    return rings
+
+def _rings_of(workspace: Workspace, region: Call) -> list[Coordinates]:
+    import shapely
+
+    shape, crs = workspace.outline(region)
+    rings = shapely.get_rings(shapely.get_parts(shape))
+    corners, ring_of_corner = shapely.get_coordinates(rings, return_index=True)
+    placed = workspace.sites.brought(Coordinates(corners, crs), "the outline", region.span)
+    ring_starts = np.flatnonzero(np.diff(ring_of_corner)) + 1
+    return [Coordinates(ring, placed.crs) for ring in np.split(placed.values, ring_starts)]
 
 
 def _filled_regions(workspace: Workspace) -> list[Call]:

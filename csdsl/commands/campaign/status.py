@@ -107,7 +107,7 @@ def _uses(workspace: Workspace, total: Total, probes: pd.DataFrame) -> list[Budg
     sums["held"] += in_every_group["held"]
     return [
         BudgetUse(
-            budget=" ".join(total.span.text.split()),
+            budget=total.span.one_line,
             period=_date(workspace, period_around(clock, row.time, total.period)[0])
             if total.period
             else None,

@@ -1,5 +1,6 @@
 """What a plan brings: on held-out data where there is some, and otherwise by the model."""
 
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,8 +14,8 @@ from csdsl.commands.decision.yardsticks import (
     goal_yardstick,
     value_label,
 )
-from csdsl.commands.held_out import draw_readings
-from csdsl.commands.rivals import RANDOM_PLANS, drawing_work, random_plans, rival_sampling, sample_size
+from csdsl.commands.held_out import backtest_error
+from csdsl.commands.rivals import RANDOM_PLANS, drawing_work, random_plans, rival_sampling, rough_target_count
 from csdsl.commands.solve import Solution
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.problem import Selection
@@ -118,11 +119,7 @@ def _on_history(solution: Solution, yardstick: Yardstick) -> Benefit | None:
     backtest = task.field.later_backtest()
     if backtest is None:
         return None
-
-    def error(selection: Selection, only_unread: bool = False) -> float:
-        readings = draw_readings(task.outcomes, selection, len(backtest), solution.seed)
-        return backtest.error(task.demand.ravel(), *readings, only_unread)
-
+    error = partial(backtest_error, backtest, task.outcomes, task.demand.ravel(), solution.seed)
     after = error(plan)
     if np.isnan(after):
         return None
@@ -145,7 +142,7 @@ def _on_history(solution: Solution, yardstick: Yardstick) -> Benefit | None:
 def _random_by_model(solution: Solution, yardstick: Yardstick) -> float | None:
     """Return the mean worth of random plans that spend no more, unless that would take too long."""
     compiled, plan = solution.compiled, solution.selection
-    max_targets = sample_size(len(plan))
+    max_targets = rough_target_count(len(plan))
     detail = _affordable_detail(compiled, len(plan), max_targets)
     if not plan or detail is None:
         return None

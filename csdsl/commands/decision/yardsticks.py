@@ -8,7 +8,6 @@ import numpy as np
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.compiler.objective import ObjectiveTerm, PredictionTask
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work
-from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.problem import Selection
 from csdsl.language.catalog.objectives import ObjectiveEntry
 from csdsl.language.ir import Call, Expr, GoalStatement, Ref, Split
@@ -157,15 +156,12 @@ def _error_through_transform(
     if conditioning_work(len(readings[0]), field.posterior.size) > thresholds.FIGURE_WORK:
         return None
     now = posterior_moments(compiled.workspace, field, field.readings)
-    before = field.variances_after(*NOTHING_READ)
 
     def error(plan: Selection, value: float) -> float | None:
         readings = task.outcomes.sure_readings(plan)
         if readings is None:
             return None
-        shares_left = np.divide(
-            field.variances_after(*readings), before, where=before > 0, out=np.ones(len(before))
-        )
+        shares_left = field.variance_shares_left(*readings)
         squares = expected_squared_errors(now, now.variance * shares_left, learned.transform)
         return float(np.sqrt(task.demand.ravel() @ squares))
 

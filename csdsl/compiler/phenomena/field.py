@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from csdsl.compiler.phenomena.readings import NO_READINGS, Readings
 from csdsl.core.gp.backtest import Backtest
 from csdsl.core.gp.snapshots import Mean, Snapshots
 from csdsl.core.gp.training import validation_cut
-from csdsl.core.linalg.conditioning import Conditioning
+from csdsl.core.linalg.conditioning import TINY_VARIANCE, Conditioning
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.diagnostics import CsdslError
 from csdsl.runtime.arrays import Floats, Ints
@@ -77,7 +78,18 @@ class Field:
         clock = self.process.clock
         return Backtest(*earlier, later, clock.slots, clock.step, transform)
 
-    def variances_after(self, points: Ints, noise: Floats) -> Floats:
+    def variance_shares_left(self, points: Ints, noise: Floats) -> Floats:
+        """Return the share of each point's present variance that these further readings leave.
+
+        A daily cycle scales a point's variance, so it is this share that carries over to an estimate.
+        """
+        return self._variances_after(points, noise) / np.maximum(self._present_variances, TINY_VARIANCE)
+
+    @cached_property
+    def _present_variances(self) -> Floats:
+        return self._variances_after(np.zeros(0, int), np.zeros(0))
+
+    def _variances_after(self, points: Ints, noise: Floats) -> Floats:
         """Return each point's variance, given the field's own readings and these."""
         known_points, known_noise = self.known
         conditioning = Conditioning(

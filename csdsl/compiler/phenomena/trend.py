@@ -111,7 +111,7 @@ def _coordinate(workspace: Workspace, leaf: Leaf, places: Coordinates) -> Joined
 def _terms(covariate: Expr, scopes: list[RowScope]) -> dict[str, Floats]:
     if isinstance(covariate, Call) and covariate.type is Type.CELL:
         return covariate.entry.load(covariate.entry.builder, covariate.span)(covariate, scopes)
-    text = " ".join(covariate.span.text.split())
+    text = covariate.span.one_line
     if isinstance(covariate, Leaf):
         joined = scopes[0].resolve(covariate)
         if not joined.table.holds_numbers(joined.column):

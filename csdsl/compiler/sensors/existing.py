@@ -17,7 +17,7 @@ def existing_sensors(cache: BuildCache, candidates: Candidates) -> dict[str, Boo
     Unless a pool says otherwise, a running history shows one sensor at its site. That is an installed one
     if there is any, or else that of the first pool which lists the site.
     """
-    is_unclaimed = _running_stations(cache.workspace) & ~cache.closed_sites()
+    is_unclaimed = _sites_with_history(cache.workspace) & ~cache.closed_sites()
     for installed in candidates.installed:
         if installed.roster.sites is not None:
             is_unclaimed[installed.roster.sites] = False
@@ -33,7 +33,7 @@ def existing_sensors(cache: BuildCache, candidates: Candidates) -> dict[str, Boo
     return existing
 
 
-def _running_stations(workspace: Workspace) -> Bools:
+def _sites_with_history(workspace: Workspace) -> Bools:
     """Mark the sites at which some history was measured."""
     has_values = np.zeros(len(workspace.sites), bool)
     for phenomenon in workspace.spec.phenomena.values():

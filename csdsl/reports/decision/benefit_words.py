@@ -13,17 +13,18 @@ _LEAST_LEAD = 0.01  # A plan that is ahead by a smaller share is about as good.
 
 def amount(benefit: Benefit, figure: float) -> str:
     """Write one of the benefit's figures, with its unit."""
-    digits = next(
-        (
-            digits
-            for digits in range(BRIEF_DIGITS, _MAX_DIGITS + 1)
-            if benefit.before is None or brief(benefit.before, digits) != brief(benefit.after, digits)
-        ),
-        BRIEF_DIGITS,
-    )
+    digits = _telling_digits(benefit)
     if benefit.is_share:
         return f"{brief(100 * figure, digits)}%"
     return with_unit(brief(figure, digits), benefit.unit)
+
+
+def _telling_digits(benefit: Benefit) -> int:
+    """Return the fewest digits at which the figures with and without the plan differ."""
+    for digits in range(BRIEF_DIGITS, _MAX_DIGITS + 1):
+        if benefit.before is None or brief(benefit.before, digits) != brief(benefit.after, digits):
+            return digits
+    return BRIEF_DIGITS
 
 
 def context(benefit: Benefit, without: str) -> str:

@@ -29,7 +29,7 @@ def instructions(spec: Spec, actions: PlanActions) -> list[str]:
         pool = each.roster.pool.name
         texts = [_keep_and_close(each, nouns[pool]), _use(each, nouns[pool], is_any_there)]
         sentences += [sentence(pool, text) for text in texts if text]
-    for roster, working in actions.installed if sentences else ():
+    for roster, working in actions.installed:
         verb = "stays" if len(working) == 1 else "stay"
         if len(working):
             installed = nouns[roster.pool.name].counted(len(working), "installed")

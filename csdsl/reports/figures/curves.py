@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.commands.rivals import drawing_work, random_plans, sample_size
+from csdsl.commands.rivals import drawing_work, random_plans, rough_target_count
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.problem import Sampling, Selection, Stream
 from csdsl.runtime import thresholds
@@ -48,7 +48,7 @@ class Curve:
 
 def spending_curve(compiled: CompiledModel, plan: Selection, seed: int) -> Curve | None:
     """Value ever longer beginnings of the plan and of random plans. Return None if that would take too long."""
-    max_targets = sample_size(len(plan))
+    max_targets = rough_target_count(len(plan))
     detail = _finest_affordable(compiled, len(plan), max_targets)
     if detail is None:
         return None

@@ -107,19 +107,20 @@ def map_figures(solution: Solution, stations: list[Station]) -> Figures:
         sensors = counted((~is_chosen_on_map).sum(), "sensor")
         remarks.append(f"The plan has {sensors} among the sites that are left out.")
     if compiled.term.parts:
-        first_part = " ".join(next(compiled.term.leaves()).span.text.split())
+        first_part = next(compiled.term.leaves()).span.one_line
         remarks.append(f"The maps are of the goal's first part, {first_part}.")
 
     remarks += _scale_remarks(solution)
 
     layers, omissions = plan_maps(compiled, solution.selection, solution.seed, site_map.representatives)
+    unit = _unit_of_maps(solution)
     pictures = []
     for layer in layers:
         if np.isnan(layer.values[site_map.located]).all():
             continue
         if layer.kind == "sites" and not markers and len(layers) > 1:
             continue  # The next map shows the sites too.
-        style = _style_of(layer, _unit_of_maps(solution))
+        style = _style_of(layer, unit)
         is_first = layer is layers[0]
         if is_first and is_chosen_on_map.any():
             style = style._replace(title=f"{style.title} and chosen sensors")

@@ -22,7 +22,7 @@ from csdsl.reports.html.listings import FormattedNumber, Listing, make_listing
 from csdsl.reports.places import is_in_degrees, stated_places
 from csdsl.reports.words import number
 from csdsl.results import PlanRecord
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.runtime.arrays import Bools, Floats, Ints
 
 _MOST_MINOR_MARKERS = 2_000  # More closed sensors or earlier samples than this would hide the map.
 _NEW_SENSORS = {Action.SAMPLE: "Sample", Action.ASK: "Ask"}  # their words, where they are not "New"
@@ -105,21 +105,30 @@ def survey_markers(workspace: Workspace, site_map: SiteMap) -> list[Markers]:
 
 def crew_listings(plan: PlanRecord, workspace: Workspace, stations: Sequence[Station]) -> list[Listing]:
     """Return the table of the sites to visit or keep, and that of the sensors that can close."""
+    if not stations:
+        return []
+    is_withheld = hidden_sites(workspace) | few_traces(workspace)  # for each site, its coordinates
     used = [station for station in stations if station.role in ("new", "kept") and not station.is_polled]
     closed = [station for station in stations if station.role == "closed"]
     costs: dict[tuple[str, str], float] = {}
     for probe in plan.probes:
         costs[probe.pool, probe.sensor] = costs.get((probe.pool, probe.sensor), 0.0) + probe.cost
 
-    columns = {"Action": [station.word for station in used]} | _columns(workspace, used)
+    columns = {"Action": [station.word for station in used]} | _columns(workspace, used, is_withheld)
     if plan.cost:
         columns["Cost"] = [costs[station.pool, station.id] for station in used]
-    to_visit = make_listing("For the field crew", columns)._replace(remark=_remark(workspace, used))
-    to_close = make_listing("Those that can close", _columns(workspace, closed))._replace(has_file=False)
+    to_visit = make_listing("For the field crew", columns)._replace(
+        remark=_remark(workspace, used, is_withheld)
+    )
+    to_close = make_listing("Those that can close", _columns(workspace, closed, is_withheld))._replace(
+        has_file=False
+    )
     return [to_visit, to_close]
 
 
-def _columns(workspace: Workspace, stations: Sequence[Station]) -> dict[str, Sequence[object]]:
+def _columns(
+    workspace: Workspace, stations: Sequence[Station], is_withheld: Bools
+) -> dict[str, Sequence[object]]:
     columns: dict[str, Sequence[object]] = {
         "Site": [station.id for station in stations],
         "Name": [station.name or None for station in stations],
@@ -127,7 +136,7 @@ def _columns(workspace: Workspace, stations: Sequence[Station]) -> dict[str, Seq
     if len(workspace.spec.pools) > 1:
         columns["Pool"] = [station.pool for station in stations]
     sites = workspace.sites
-    numbers = _sites_to_locate(workspace, stations)
+    numbers = _sites_to_locate(stations, is_withheld)
     if not is_in_degrees(sites):
         east, north = stated_places(sites, numbers).T
         columns |= {"x": _fixed_point(east, 1), "y": _fixed_point(north, 1)}
@@ -138,13 +147,10 @@ def _columns(workspace: Workspace, stations: Sequence[Station]) -> dict[str, Seq
     return columns
 
 
-def _sites_to_locate(workspace: Workspace, stations: Sequence[Station]) -> Ints:
+def _sites_to_locate(stations: Sequence[Station], is_withheld: Bools) -> Ints:
     """Return each station's site, or -1 if a page may not give its coordinates."""
-    if not stations or few_traces(workspace):
-        return np.full(len(stations), -1)
-    is_hidden = hidden_sites(workspace)
     return np.array(
-        [-1 if station.is_personal or is_hidden[station.site] else station.site for station in stations]
+        [-1 if each.is_personal or is_withheld[each.site] else each.site for each in stations], int
     )
 
 
@@ -152,14 +158,14 @@ def _fixed_point(amounts: Floats, decimals: int) -> list[FormattedNumber | None]
     return [None if np.isnan(amount) else FormattedNumber(f"{amount:.{decimals}f}") for amount in amounts]
 
 
-def _remark(workspace: Workspace, stations: Sequence[Station]) -> str:
+def _remark(workspace: Workspace, stations: Sequence[Station], is_withheld: Bools) -> str:
     sites = workspace.sites
     if sites.coordinates is None:
         return ""
     remarks = []
     if sites.system and not is_in_degrees(sites):
         remarks.append(f"x and y are in {sites.system.name}.")
-    if n_withheld := int((_sites_to_locate(workspace, stations) < 0).sum()):
+    if n_withheld := int((_sites_to_locate(stations, is_withheld) < 0).sum()):
         remarks.append(
             f"The position of {counted(n_withheld, 'site')} is left out, since it may be a person's. "
             "The plan's .csv file has it."

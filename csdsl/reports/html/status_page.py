@@ -78,7 +78,7 @@ def _tiles(spec: Spec, status: CampaignStatus, day: DayEstimates) -> Iterator[Ti
     )
     if status.answer_rate is not None:
         yield Tile("Answered", f"{status.answer_rate:.0%}", f"{status.answered:,} of {status.probes:,}")
-    totals = {" ".join(total.span.text.split()): total for total in spec.budgets}
+    totals = {total.span.one_line: total for total in spec.budgets}
     latest = {use.budget: use for use in status.budgets if use.group is None}
     for use in latest.values():
         total = totals.get(use.budget)

@@ -9,12 +9,11 @@ from csdsl.compiler.phenomena.field import Field
 from csdsl.compiler.phenomena.prior import FreeTrend
 from csdsl.core.gp.free_trend import variance_about_trend
 from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
-from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE
+from csdsl.core.linalg.conditioning import NOISE_FLOOR
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
 from csdsl.core.objectives.gaussian.overlaps import PairOverlaps, SearchedByOverlaps
 from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
-from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.gaussian.worst_deviation import WorstDeviation
@@ -71,9 +70,7 @@ def exceedance(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
         readings = outcomes.sure_readings(plan)
         if readings is None or len(readings[0]) > _MOST_JUDGED_READINGS:
             return None
-        before = field.variances_after(*NOTHING_READ)
-        # A daily cycle scales a point's variance, so it is the share that is left which carries over.
-        shares = field.variances_after(*readings) / np.maximum(before, TINY_VARIANCE)
+        shares = field.variance_shares_left(*readings)
         return float(demand.ravel() @ misclassified(now, limit, now.variance * shares))
 
     return replace(term, remainder=Remainder("misclassified", misclassified_after))

@@ -218,7 +218,7 @@ class Sweep(SweepRecord, SavableRecord):
         return frames.sweep_frame(self)
 
     def __str__(self) -> str:
-        return summaries.of_frame(self.to_frame())
+        return summaries.of_sweep(self)
 
     def _repr_html_(self) -> str:
         from csdsl.reports.html.notebook import sweep_fragment

@@ -133,7 +133,7 @@ class Model:
         from csdsl.commands.check import check
 
         with session():
-            return check(self._cache, self._compiled if self.spec.goal else None, settings)
+            return check(self._build, settings)
 
     def solve(self, scheduler: Scheduler | None = None, **options: Unpack[SolveOptions]) -> answers.Plan:
         """Find a plan, estimate its value, and bound the best possible one.

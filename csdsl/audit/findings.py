@@ -53,7 +53,7 @@ class Unchecked(Record):
 
 
 class Unreachable(Record):
-    """An owner whose terms allow no probe at all. This is no breach."""
+    """An owner whose terms allow no probe in the spec's slots. This is no breach."""
 
     pool: str
     """The owner's pool."""
@@ -116,7 +116,7 @@ class Audit(Record):
     probes: int = 0
     """How many rows the audited table has."""
     unreachable: list[Unreachable] = Field(default_factory=list)
-    """For the contracts alone, the owners who can never be probed."""
+    """For the contracts alone, the owners who cannot be probed."""
     clause_costs: list[ClauseCost] = Field(default_factory=list)
     """For the contracts alone, and a spec with a goal, what each clause costs."""
 

@@ -50,8 +50,8 @@ def cite(spec: Spec, node: Node) -> Citation:
             text = "time"
         case _:
             text = span.one_line
-    file = "" if span.file == spec.file else f" of {Path(span.file).name}"
-    return Citation(text, span.line, f"line {span.line}{file}")
+    file = "the spec" if span.file == spec.file else Path(span.file).name
+    return Citation(text, span.line, f"line {span.line} of {file}")
 
 
 def unknown_kind(node: Node) -> CsdslError:

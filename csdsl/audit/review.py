@@ -28,9 +28,9 @@ _ANY_OWNER = "(any owner)"
 _BARRED_BY: dict[type[ir.Clause], str] = {
     ir.Quota: "no probe is left under",
     ir.Pay: "no probe is left under",
-    ir.Gap: "no slot is far enough from earlier probes for",
-    ir.Hours: "no slot fits",
-    ir.Dates: "no slot fits",
+    ir.Gap: "{no_slot} is far enough from earlier probes for",
+    ir.Hours: "{no_slot} fits",
+    ir.Dates: "{no_slot} fits",
     ir.Circle: "the sensor stands in the zone of",
     ir.Region: "the sensor stands in the zone of",
     ir.Consent: "the owner does not meet",
@@ -170,7 +170,16 @@ def _add_reasons_by_trial(
     for number, term in enumerate(terms.clauses):
         citation = context.cite(term.clause)
         is_blamed = waiting & (times_broken.argmax(axis=0) == number)
-        reasons[is_blamed] = f"{_BARRED_BY[type(term.clause)]} `{citation.text}` ({citation.place})"
+        phrase = _BARRED_BY[type(term.clause)].format(no_slot=_no_slot(context))
+        reasons[is_blamed] = f"{phrase} `{citation.text}` ({citation.place})"
+
+
+def _no_slot(context: AuditContext) -> str:
+    """Say which slots were tried, since a campaign goes on to later ones."""
+    starts = context.clock.starts
+    if starts is None:
+        return "no slot"
+    return f"no slot from {context.clock.text(starts[0])} to {context.clock.text(starts[-1])}"
 
 
 def _run_trials(
@@ -196,6 +205,9 @@ def _run_trials(
     is_barred = by_sensor.closed
     breaks = np.zeros((len(terms.clauses), len(terms.owners)), dtype=int)
     for number, term in enumerate(terms.clauses):
+        # A pool without `availability` is only audited, or polled in a campaign, and neither keeps to the slots.
+        if not context.pool.availability and isinstance(term.clause, ir.Hours | ir.Dates | ir.Gap):
+            continue
         if isinstance(term.clause, ir.Quota | ir.Gap | ir.Pay):
             broken_by_owner = checker.check(by_owner, term).broken & by_owner.audited
             broken = by_owner.any_by_owner(broken_by_owner)[by_sensor.owner]

@@ -1,6 +1,7 @@
 """The commands of `csdsl campaign`. Their docstrings are their help."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import click
@@ -52,10 +53,11 @@ def next_slot(
     """
     from csdsl.reports.campaign_summaries import of_slot
 
-    live = csdsl.load(spec, params).campaign(ledger)
+    model = csdsl.load(spec, params)
+    live = model.campaign(ledger)
     with progress_bar():
         asked = live.next(at, positions, online)
-    _print(asked, as_json, of_slot, live.notes)
+    _print(asked, as_json, partial(of_slot, currency=model.spec.currency), live.notes)
 
 
 @campaign.command()
@@ -86,10 +88,11 @@ def status(spec: str, params: Params, as_json: bool, ledger: str, outputs: tuple
     """
     from csdsl.reports.campaign_summaries import of_status
 
-    live = csdsl.load(spec, params).campaign(ledger)
+    model = csdsl.load(spec, params)
+    live = model.campaign(ledger)
     with progress_bar():
         summary = live.status(outputs)
-    _print(summary, as_json, of_status, live.notes)
+    _print(summary, as_json, partial(of_status, currency=model.spec.currency), live.notes)
 
 
 @campaign.command()
@@ -103,8 +106,9 @@ def forget(spec: str, params: Params, as_json: bool, ledger: str, owner: str) ->
     """
     from csdsl.reports.campaign_summaries import of_forgotten
 
-    live = csdsl.load(spec, params).campaign(ledger)
-    _print(live.forget(owner), as_json, of_forgotten, live.notes)
+    model = csdsl.load(spec, params)
+    live = model.campaign(ledger)
+    _print(live.forget(owner), as_json, partial(of_forgotten, currency=model.spec.currency), live.notes)
 
 
 @campaign.command()

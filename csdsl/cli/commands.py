@@ -153,7 +153,7 @@ def evaluate(spec: str, params: Params, as_json: bool, plan: str, **flags: Any) 
     model = csdsl.load(spec, params)
     with progress_bar():
         result = model.evaluate(plan, **flags)
-    print_answer(result.to_dict() if as_json else of_evaluation(result), model.notes)
+    print_answer(result.to_dict() if as_json else of_evaluation(result, model.spec.currency), model.notes)
     return exit_codes.ANSWER_IS_NO if result.reaches_target is False else exit_codes.DONE
 
 
@@ -186,7 +186,9 @@ def predict(
     with progress_bar():
         frame = model.predict(readings, phenomenon, above=above, each_time=each_time, save_to=outputs)
     without_coordinates = frame.drop(columns=COORDINATE_COLUMNS, errors="ignore")
-    print_answer(estimates_document(frame) if as_json else of_frame(without_coordinates), model.notes)
+    print_answer(
+        estimates_document(frame) if as_json else of_frame(without_coordinates, bool(outputs)), model.notes
+    )
 
 
 @command_group.command()

@@ -6,9 +6,10 @@ import numpy as np
 
 from csdsl.audit.identity import read_names
 from csdsl.audit.probes import times_of
+from csdsl.commands.build import LazyBuild
 from csdsl.commands.health import data_health
 from csdsl.commands.preflight import require_sound_contracts
-from csdsl.compiler.cache import BuildCache
+from csdsl.compiler.campaign.specs import is_only_for_campaigns
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.compiler.phenomena.occupancy import predict_belief, read_prior
 from csdsl.compiler.verdict import SubmodularityVerdict
@@ -18,19 +19,27 @@ from csdsl.language.ir import Pool, SolveSettings
 from csdsl.results import Check, CrossValidation, PoolSummary, Samples, Step, Submodularity, Witness
 
 
-def check(cache: BuildCache, compiled: CompiledModel | None, options: SolveSettings) -> Check:
-    """Describe the data and, unless the spec has no goal to compile, how the model would be solved."""
-    spec = cache.spec
-    workspace = cache.workspace
+def check(build: LazyBuild, options: SolveSettings) -> Check:
+    """Describe the data and, if the spec is one for `solve`, how the model would be solved."""
+    spec = build.spec
+    workspace = build.workspace
+    cache = build.cache
+    only_for_campaigns = is_only_for_campaigns(spec)
+    compiled = build.compiled if spec.goal and not only_for_campaigns else None
     cache.read_all()
     cache.note_transforms()
     if compiled is None:
         _read_remaining_data(workspace)
+    if only_for_campaigns:
+        from csdsl.commands.campaign.cycle import rehearse
+
+        rehearse(workspace)
     known_pools = [pool for pool in spec.pools.values() if pool.availability or pool.owners]
     record = Check(
         model=spec.title,
         sites=len(workspace.sites) if spec.sites else 0,
         slots=workspace.clock.slots,
+        only_for_campaigns=only_for_campaigns,
         pools=[_summarize_pool(workspace, compiled, pool) for pool in known_pools],
         data=list(data_health(workspace)),
         cross_validated=cross_validations(workspace),

@@ -1,12 +1,15 @@
 """Any plan's value, beside that of random plans which spend no more."""
 
+from functools import partial
+
 import numpy as np
 
+from csdsl.commands.decision.benefit import benefit_by_model, benefit_on_days, benefit_on_test
 from csdsl.commands.held_out import unseen_error
 from csdsl.commands.later_days import delivered
 from csdsl.commands.locate import LocatedPlan
 from csdsl.commands.rivals import random_plans, rival_sampling
-from csdsl.commands.solve import estimate
+from csdsl.commands.solve import Solution, estimate, value_without_probes
 from csdsl.commands.targets import reaches_target
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.problem import Objective, Sampling, Selection
@@ -28,8 +31,9 @@ def evaluate(
     sampling = value_sampling(objective, epsilon, options.delta, options.seed)
     # A fault in the later traces is found before the long work.
     on_later_days = None if traces is None else delivered(compiled, located, traces, options.seed)
-    value = objective.value(plan, sampling)
+    value_of = partial(objective.value, sampling=sampling)
     cost = compiled.feasible_set.cost(located.paid)
+    value = estimate(compiled, value_of(plan), cost)
     rivals = random_plans(compiled, located.paid, options.seed)
     n_scenarios = _RANDOM_SCENARIOS
     if epsilon > options.epsilon:
@@ -39,16 +43,27 @@ def evaluate(
     if compiled.goal.target is not None:
         answer, _ = reaches_target(compiled, plan, options)
         reached = answer is True  # A plan that is too near to tell is not known to reach it.
+    error = None if test is None else unseen_error(compiled, test, plan, rivals, options.seed)
+
+    solution = Solution(compiled, plan, options.seed)
+    if on_later_days:
+        benefit = benefit_on_days(solution, on_later_days, value_without_probes(compiled, value_of).estimate)
+    elif error:
+        benefit = benefit_on_test(compiled, error)
+    else:
+        without = value_without_probes(compiled, value_of)
+        benefit = benefit_by_model(solution, value.estimate, cost, without.estimate)
     return Evaluation(
         probes=located.n_probes,
         cost=cost,
         feasible=compiled.feasible_set.feasible(located.paid) and reached is not False,
         reaches_target=reached,
-        value=estimate(compiled, value, cost),
+        value=value,
         random=baseline,
-        error=None if test is None else unseen_error(compiled, test, plan, rivals, options.seed),
+        error=error,
         from_traces=bool(compiled.traced_pools),
         delivered=on_later_days,
+        benefit=benefit,
     )
 
 

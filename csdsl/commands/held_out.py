@@ -15,14 +15,14 @@ from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.problem import Sampling, Selection, Stream
 from csdsl.core.solvers.pipeline import SolverConfig, Stopwatch, choose
-from csdsl.diagnostics import error
+from csdsl.diagnostics import counted, error
 from csdsl.results import UnseenError
 from csdsl.runtime.arrays import Floats, Ints
 
 # The most scenarios of the search that plans again on the earlier history.
 _MAX_SCENARIOS = 16
-# The least share of the goal's weight that must be testable. A figure from fewer of the sites would be about
-# another problem, and most often an easier one.
+# The least share of the goal's weight that must be testable, closed stations aside. A figure from the stations
+# alone would say little about a map of new sites, which is the harder problem.
 _MIN_TESTABLE_SHARE = 0.9
 
 
@@ -41,13 +41,19 @@ def history_trial(compiled: CompiledModel, config: SolverConfig) -> HistoryTrial
     task = compiled.term.prediction
     if task is None or not task.field.learned:
         return None
-    testable = task.field.testable_share(task.demand)
+    is_closed = compiled.cache.closed_sites()
+    testable = task.field.testable_share(task.demand * ~is_closed)
     if testable < _MIN_TESTABLE_SHARE:
         compiled.workspace.notes.add(
-            f"Nothing is validated: the later history has values for only {testable:.0%} of what the goal weighs. "
-            "Leave the other sites out to validate on the stations alone."
+            f"Nothing is validated: the last third of the history has values for only {testable:.0%} of what the "
+            "goal weighs. For a tested figure, give the other sites no `demand`, or leave them out with `where`."
         )
         return None
+    if n_closed := int((is_closed & task.demand.any(axis=0)).sum()):
+        compiled.workspace.notes.add(
+            f"The goal and its value count {counted(n_closed, 'closed station')}, and the validation does so only "
+            "as far as they have values. To plan for the open ones alone, leave them out with `where`."
+        )
 
     plans = []
 
@@ -83,13 +89,11 @@ def unseen_error(
     if np.isnan(plan_error):
         message = "the test history has no value at any site with demand"
         raise error("too-little-data", message, "Check its columns.")
-    n_sites = len(compiled.workspace.sites)
-    has_values = ~np.isnan(backtest.truth).reshape(-1, n_sites).all(axis=0)
     at_unread = error_of(plan, only_unread=True)
     return UnseenError(
         unread=None if np.isnan(at_unread) else at_unread,
-        sites=int(has_values.sum()),
-        all_sites=n_sites,
+        sites=int(backtest.tested_sites.sum()),
+        all_sites=len(compiled.workspace.sites),
         plan=plan_error,
         none=backtest.error(demand, *NOTHING_READ),
         random=float(np.mean([error_of(selection) for selection in random_plans])),

@@ -16,9 +16,12 @@ from csdsl.compiler.compiled import CompiledModel
 from csdsl.compiler.sensors.fleet import build_fleet
 from csdsl.compiler.sensors.later_traces import later_recordings
 from csdsl.core.mobility.fleets import Fleet
+from csdsl.core.mobility.recorded import is_weekend
 from csdsl.core.problem import Selection
 from csdsl.diagnostics import counted, error
+from csdsl.language.catalog.units import DAY
 from csdsl.results import Replay
+from csdsl.runtime.arrays import Ints
 from csdsl.runtime.cluster import cluster_map
 
 
@@ -36,7 +39,9 @@ def delivered(compiled: CompiledModel, plan: LocatedPlan, traces: object, seed: 
             raise error("too-little-data", message, hint)
     own_fleets = {pool.name: compiled.cache.fleet(pool) for pool in compiled.traced_pools}
     runs_by_date = _shared_dates(fleets)
-    _note_seen_days(compiled, own_fleets, list(runs_by_date))
+    dates = np.array(list(runs_by_date), "M8[D]").astype(int)  # in days since 1970
+    _note_seen_days(compiled, own_fleets, dates)
+    _note_other_kind_of_day(compiled, dates)
 
     versions = [version for runs in runs_by_date.values() for version in versions_of_run(fleets, runs)]
     objective, chances = compiled.under(versions)
@@ -68,11 +73,27 @@ def _shared_dates(fleets: dict[str, Fleet]) -> dict[str, dict[str, int]]:
     return {date: {name: by_date[date] for name, by_date in runs.items()} for date in dates}
 
 
-def _note_seen_days(compiled: CompiledModel, own_fleets: dict[str, Fleet], dates: list[str]) -> None:
+def _note_seen_days(compiled: CompiledModel, own_fleets: dict[str, Fleet], dates: Ints) -> None:
     seen = [fleet.dates[fleet.time_on_duty.any(axis=0)] for fleet in own_fleets.values()]
-    if n_seen := int(np.isin(np.array(dates, "M8[D]").astype(int), np.concatenate(seen)).sum()):
+    if n_seen := int(np.isin(dates, np.concatenate(seen)).sum()):
         compiled.workspace.notes.add(
             f"The model's own traces include {counted(n_seen, 'replayed day')}, which flatters a plan made from them."
+        )
+
+
+def _note_other_kind_of_day(compiled: CompiledModel, dates: Ints) -> None:
+    """Note weekends in the replay of a plan for a weekday, or the reverse. Its validation had only its own kind."""
+    clock = compiled.workspace.clock
+    if clock.starts is None:
+        return
+    planned_days = np.unique(clock.local(clock.starts) // DAY).astype(int)
+    if len(planned_days) > 1:
+        return
+    (plans_for_weekend,) = is_weekend(planned_days)
+    if n_others := int((is_weekend(dates) != plans_for_weekend).sum()):
+        planned, other = ("weekend day", "weekday") if plans_for_weekend else ("weekday", "weekend day")
+        compiled.workspace.notes.add(
+            f"The plan is for a {planned}, and the replay includes {counted(n_others, other)}. `--json` gives each day."
         )
 
 

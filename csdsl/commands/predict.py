@@ -20,7 +20,8 @@ class SiteEstimates(NamedTuple):
     frame: pd.DataFrame  # a row for each slot and site, by slot and then by site
     workspace: Workspace
     log: Log | None  # a field's new readings, kept because a pipe can be read only once
-    unit: str | None = None  # of the phenomenon
+    phenomenon: Phenomenon
+    limit: float | None = None  # that `chance_above` is about
 
 
 def predict(
@@ -40,14 +41,14 @@ def predict(
             raise error("bad-call", "a search takes neither `above` nor `each-time`", "Leave them out.")
         from csdsl.compiler.phenomena.occupancy import predict_belief
 
-        return SiteEstimates(predict_belief(workspace, phenomenon, readings), workspace, log=None)
+        return SiteEstimates(predict_belief(workspace, phenomenon, readings), workspace, None, phenomenon)
 
     from csdsl.compiler.phenomena.prediction import predict as predict_field
 
     log = None if readings is None else workspace.log(readings, "the readings")
     field_for = partial(build.cache.estimating_field, phenomenon.name)
     frame = predict_field(workspace, build.cache.field(phenomenon.name), log, above, each_time, field_for)
-    return SiteEstimates(frame, workspace, log, phenomenon.unit)
+    return SiteEstimates(frame, workspace, log, phenomenon, above)
 
 
 def _choose_phenomenon(spec: Spec, name: str | None) -> Phenomenon:

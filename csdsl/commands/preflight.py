@@ -1,5 +1,7 @@
 """Refusing to plan on contracts that the audit could never find kept."""
 
+from pathlib import Path
+
 import numpy as np
 
 from csdsl.audit.context import AuditContext
@@ -24,6 +26,17 @@ def require_sound_contracts(workspace: Workspace) -> None:
     for pool in workspace.spec.pools.values():
         if pool.availability and not pool.installed and workspace.earlier_logs(pool):
             _require_known_past(workspace, pool)
+
+
+def note_unknown_terms(workspace: Workspace) -> None:
+    """Name the owners who are left out for a blank in their terms, which is more often a slip than their wish."""
+    for pool in dict.fromkeys(contract.pool for contract in workspace.spec.contracts):
+        terms = workspace.terms(pool)
+        if terms.closed.any():
+            workspace.notes.add(
+                f"Not asked, as their terms are not known: {listing(terms.owners[terms.closed])}. "
+                f"`csdsl validate {Path(workspace.spec.file).name}` says what is missing."
+            )
 
 
 def _require_matching_contracts(context: AuditContext) -> None:

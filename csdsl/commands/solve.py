@@ -1,7 +1,9 @@
 """From a compiled model to a plan in the user's own names."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -80,7 +82,9 @@ def describe_plan(
     value = estimate(compiled, result.value, cost)
     watch.seconds |= result.seconds
     with watch("evaluate"):
-        baseline = _value_without_probes(compiled, config)
+        baseline = value_without_probes(
+            compiled, partial(pipeline.evaluate, compiled.objective, config=config)
+        )
         remaining = _remaining(compiled, result, baseline)
         trial = history_trial(compiled, config) if route.validates else None
         validation = _validation(compiled, route, result.plan, trial.share if trial else None)
@@ -174,11 +178,11 @@ def _probes(compiled: CompiledModel, plan: Selection) -> list[Probe]:
     return probes
 
 
-def _value_without_probes(compiled: CompiledModel, config: SolverConfig) -> Estimate:
+def value_without_probes(compiled: CompiledModel, value_of: Callable[[Selection], ValueInterval]) -> Estimate:
     """Return the empty plan's value, which is 0 unless something is known already or the goal is an impact."""
     has_readings = any(phenomenon.readings for phenomenon in compiled.workspace.spec.phenomena.values())
     if compiled.candidates.installed or has_readings or compiled.minimized:
-        without = estimate(compiled, pipeline.evaluate(compiled.objective, (), config), cost=0)
+        without = estimate(compiled, value_of(()), cost=0)
         # Under an unknown trend it may be far below 0, against which any plan would look near the best.
         if without.high >= 0 or not compiled.term.offset:
             return without

@@ -49,11 +49,13 @@ def with_target(
     valuation = f"the plan is worth {compiled.reported(value.estimate):.6g}"
     if reached is None:
         return _with_unchecked(audit, span, f"{valuation}, too near the target for sampling to tell")
-    message = f"{valuation}, which misses the target (line {span.line})"
+    message = f"{valuation}, which misses the target (line {span.line} of the spec)"
     breach = Breach(owner=None, clause=span.one_line, line=span.line, rows=[], message=message)
     return audit.model_copy(update={"breaches": [*audit.breaches, breach]})
 
 
 def _with_unchecked(audit: Audit, span: Span, reason: str) -> Audit:
-    unchecked = Unchecked(clause=span.one_line, line=span.line, message=f"{reason} (line {span.line})")
+    unchecked = Unchecked(
+        clause=span.one_line, line=span.line, message=f"{reason} (line {span.line} of the spec)"
+    )
     return audit.model_copy(update={"unchecked": [*audit.unchecked, unchecked]})

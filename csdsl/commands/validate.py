@@ -5,13 +5,14 @@ from functools import partial
 from csdsl.audit.findings import Audit, ClauseCost
 from csdsl.audit.validate import validate as run_audit
 from csdsl.commands.build import LazyBuild
+from csdsl.compiler.campaign.specs import is_only_for_campaigns
 
 
 def validate(build: LazyBuild, source: object | None, as_plan: bool | None) -> Audit:
     """Audit a plan or a log or, without a `source`, the contracts themselves."""
     audit = run_audit(build.workspace, source, as_plan=as_plan, entropy_source=build)
     goal = build.spec.goal
-    if goal is None:
+    if goal is None or is_only_for_campaigns(build.spec):
         return audit
     # Both findings import the solvers, which most audits do without.
     if goal.target_span and audit.covered.kind in ("plan", "plan or log"):

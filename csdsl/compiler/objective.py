@@ -59,6 +59,11 @@ class ObjectiveTerm:
     offset: float = 0.0
     remainder: Remainder | None = None
 
+    @property
+    def judges_limit(self) -> bool:
+        """Whether it is about telling the sites above a limit from those below."""
+        return self.remainder is not None and self.remainder.quantity == "misclassified"
+
     def reported(self, value: float) -> float:
         """Convert a solver's value to the user's."""
         return self.baseline - value if self.minimized else value - self.offset

@@ -426,6 +426,12 @@ class Spec(Frozen):
         return [total for total in self.constraints if isinstance(total, Total) and total.period]
 
     @property
+    def currency(self) -> str | None:
+        """The currency of all costs, unless the pools name none or several."""
+        named = {pool.currency for pool in self.pools.values() if pool.currency}
+        return named.pop() if len(named) == 1 else None
+
+    @property
     def budgets(self) -> list[Total]:
         """The maximums that a campaign's ledger counts against: all but those of one slot."""
         totals = [total for total in self.constraints if isinstance(total, Total)]

@@ -8,6 +8,7 @@ from csdsl.diagnostics import counted
 from csdsl.reports import words
 from csdsl.reports.columns import aligned, first_rows, paragraphs
 from csdsl.reports.summaries import of_audit
+from csdsl.reports.words import money
 from csdsl.results import BudgetUse, CampaignStatus, ForgottenOwner, RecordedAnswers, SlotProbes
 
 if TYPE_CHECKING:
@@ -20,18 +21,13 @@ _KNOWLEDGE = {
 }
 
 
-def money(amount: float) -> str:
-    """Write an amount in full, since it may be paid out as it stands."""
-    return f"{amount:,.10g}"
-
-
-def of_slot(asked: SlotProbes) -> str:
+def of_slot(asked: SlotProbes, currency: str | None = None) -> str:
     """Return every probe of a slot."""
     cost = sum(probe.cost for probe in asked.probes)
     heading = f"{counted(len(asked.probes), 'probe')} for the slot of {asked.slot}"
     rows = [(probe.id, probe.pool, probe.sensor, probe.owner, money(probe.cost)) for probe in asked.probes]
     table = first_rows(("id", "pool", "sensor", "owner", "cost"), rows, len(rows))
-    return paragraphs(f"{heading}, costing {money(cost)}." if cost else f"{heading}.", table)
+    return paragraphs(f"{heading}, costing {money(cost, currency)}." if cost else f"{heading}.", table)
 
 
 def of_recorded(recorded: RecordedAnswers) -> str:
@@ -42,31 +38,30 @@ def of_recorded(recorded: RecordedAnswers) -> str:
     return f"{text}. Known already: {counted(recorded.repeated, 'row')}." if recorded.repeated else f"{text}."
 
 
-def of_forgotten(forgotten: ForgottenOwner) -> str:
+def of_forgotten(forgotten: ForgottenOwner, currency: str | None = None) -> str:
     """Return what stays of an owner, without naming them."""
     return (
         "The owner is erased from the ledger, and is never asked again. "
         f"The budgets still count their {counted(forgotten.probes, 'probe')}, "
-        f"for which they are owed {money(forgotten.owed)}."
+        f"for which they are owed {money(forgotten.owed, currency)}."
     )
 
 
-def status_facts(status: CampaignStatus) -> dict[str, str]:
+def status_facts(status: CampaignStatus, currency: str | None) -> dict[str, str]:
     """Return the ledger's totals, by their labels."""
     if status.first_slot is None:
         return {"Slots": "none yet"}
     answers = f"{status.answered:,} of {counted(status.probes, 'probe')}"
     if status.answer_rate is not None:
         answers += f" ({status.answer_rate:.0%}); {status.open:,} still open"
-    owed = (
-        f"{money(sum(account.owed for account in status.owners))} to {counted(len(status.owners), 'owner')}"
-    )
+    total_owed = sum(account.owed for account in status.owners)
+    owed = f"{money(total_owed, currency)} to {counted(len(status.owners), 'owner')}"
     if status.paid_to_forgotten:
-        owed += f", beside {money(status.paid_to_forgotten)} to forgotten ones"
+        owed += f", beside {money(status.paid_to_forgotten, currency)} to forgotten ones"
     facts = {
         "Slots": f"from {status.first_slot} to {status.last_slot}",
         "Answered": answers,
-        "Cost": money(status.cost),
+        "Cost": money(status.cost, currency),
         "Pay": owed,
     }
     if status.breaches:
@@ -101,13 +96,13 @@ def owner_columns(status: CampaignStatus) -> dict[str, list[object]]:
     }
 
 
-def of_status(status: CampaignStatus) -> str:
+def of_status(status: CampaignStatus, currency: str | None = None) -> str:
     """Return the totals, the budgets and the first owners."""
     tables = [
         first_rows(list(columns), list(zip(*columns.values(), strict=True)))
         for columns in (budget_columns(status.budgets), owner_columns(status))
     ]
-    return paragraphs(aligned(status_facts(status).items()), *tables)
+    return paragraphs(aligned(status_facts(status, currency).items()), *tables)
 
 
 def of_replay(replay: CampaignReplay) -> str:

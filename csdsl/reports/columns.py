@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from csdsl.diagnostics import printable
-from csdsl.reports.words import number
+from csdsl.reports.words import table_cell
 
 _MAX_ROWS = 20  # of a table within a summary
 
@@ -32,4 +32,4 @@ def aligned(rows: Iterable[Sequence[object]]) -> str:
 
 
 def _cell_text(cell: object) -> str:
-    return printable(number(cell) if isinstance(cell, float) else str(cell))
+    return printable(table_cell(cell) if isinstance(cell, float) else str(cell))

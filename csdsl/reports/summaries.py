@@ -6,11 +6,21 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from csdsl.diagnostics import counted, printable
-from csdsl.reports import words
+from csdsl.reports import frames, words
 from csdsl.reports.columns import aligned, first_rows, paragraphs
+from csdsl.reports.decision import benefit_words
 from csdsl.reports.decision.lead import Decision, decision_facts
 from csdsl.reports.words import number
-from csdsl.results import Check, Evaluation, FusionRecord, PlanRecord, PoolSummary, Samples, Submodularity
+from csdsl.results import (
+    Check,
+    Evaluation,
+    FusionRecord,
+    PlanRecord,
+    PoolSummary,
+    Samples,
+    Submodularity,
+    SweepRecord,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,15 +28,35 @@ if TYPE_CHECKING:
     from csdsl.audit.findings import Audit, Breach, Coverage
 
 _MAX_FRAME_ROWS = 60  # of a table that is the whole answer
+_MAX_SAVED_ROWS = 10  # of one that is written to a file too
 _MAX_ROW_NUMBERS = 6  # that are listed for one breach
 
 Fact = tuple[str, str]  # a label and its text
 
 
-def of_frame(frame: pd.DataFrame) -> str:
-    """Return the first rows of a data frame, with blanks for missing values."""
+def of_frame(frame: pd.DataFrame, is_saved: bool = False) -> str:
+    """Return the first rows of a data frame, with blanks for missing values. One that is saved needs only a few."""
     cells = frame.astype(object).where(frame.notna(), "")
-    return first_rows(list(frame.columns), list(cells.itertuples(index=False)), _MAX_FRAME_ROWS)
+    return first_rows(
+        list(frame.columns),
+        list(cells.itertuples(index=False)),
+        _MAX_SAVED_ROWS if is_saved else _MAX_FRAME_ROWS,
+    )
+
+
+def of_sweep(sweep: SweepRecord) -> str:
+    """Return a row for each point. Intervals and bounds are rounded outwards, as in a plan's own summary."""
+    frame = frames.sweep_frame(sweep).astype(object)
+    for row, point in enumerate(sweep.points):
+        plan = point.plan
+        if plan and plan.value.low < plan.value.high:
+            frame.loc[row, ["low", "high"]] = [
+                words.rounded_down(plan.value.low),
+                words.rounded_up(plan.value.high),
+            ]
+        if plan and plan.certificate and not words.is_best(plan.certificate):
+            frame.loc[row, "bound"] = words.bound(plan, plan.certificate)
+    return of_frame(frame)
 
 
 def of_plan(plan: PlanRecord, decision: Decision) -> str:
@@ -56,6 +86,9 @@ def of_check(check: Check) -> str:
     """Return the state of the data, and how the model would be solved."""
     title = printable(check.model or "")
     facts = list(_data_facts(check))
+    if check.only_for_campaigns:
+        closing = "The spec is sound for `csdsl campaign`. To `solve` it, give every pool an `availability`."
+        return paragraphs(title, aligned(facts), closing)
     if check.submodular is None or check.samples is None:
         closing = "The spec is sound. It has no goal, so there is nothing to solve."
         return paragraphs(title, aligned(facts), closing)
@@ -75,7 +108,7 @@ def _data_facts(check: Check) -> Iterator[Fact]:
     slots = f", in {check.slots:,} slots" if check.slots > 1 else ""
     yield "Sites", f"{check.sites:,}{slots}"
     for pool in check.pools:
-        yield f"Pool {pool.name}", _pool_size(pool)
+        yield f"Pool {pool.name}", _pool_size(pool, check.slots)
     for data in check.data:
         yield data.kind.capitalize(), f"{data.name}: {words.extent(data)}"
         yield "  gaps", words.gaps(data)
@@ -87,10 +120,12 @@ def _data_facts(check: Check) -> Iterator[Fact]:
         yield f"Error of {name}", words.cross_validation(found)
 
 
-def _pool_size(pool: PoolSummary) -> str:
+def _pool_size(pool: PoolSummary, n_slots: int) -> str:
     text = counted(pool.sensors, "sensor")
     if pool.never_probed:
-        text += f"; {pool.never_probed:,} of {counted(pool.owners, 'owner')} can never be probed"
+        whom = "them" if pool.owners == pool.sensors else counted(pool.owners, "owner")
+        when = " in these slots" if n_slots > 1 else ""
+        text += f"; {pool.never_probed:,} of {whom} cannot be used{when}"
     if pool.fail_closed:
         text += f", {pool.fail_closed:,} for terms that are not known"
     return text
@@ -116,15 +151,28 @@ def _derivation(submodular: Submodularity) -> str:
     return text
 
 
-def of_evaluation(evaluation: Evaluation) -> str:
-    """Return a plan's value and error, beside those of random plans."""
-    plan = f"{counted(evaluation.probes, 'probe')} costing {number(evaluation.cost)}"
+def of_evaluation(evaluation: Evaluation, currency: str | None = None) -> str:
+    """Return what a plan brings beside random plans, and then the technical details."""
+    plan = counted(evaluation.probes, "probe")
+    if evaluation.cost:
+        plan += f" costing {words.money(evaluation.cost, currency)}"
     if evaluation.reaches_target is False:
         plan += "; it is not sure to reach the target"
     elif not evaluation.feasible:
         plan += "; it breaks a constraint or a contract"
+    lead = {
+        "Plan": plan,
+        **benefit_words.facts(evaluation.benefit, evaluation.delivered, "without the plan"),
+        "Tested": benefit_words.tested_later(evaluation),
+    }
+    return paragraphs(
+        aligned(lead.items()), f"{words.DETAILS_HEADING}\n{aligned(_evaluation_facts(evaluation))}"
+    )
+
+
+def _evaluation_facts(evaluation: Evaluation) -> list[Fact]:
     random = evaluation.random
-    facts = [("Plan", plan)]
+    facts = []
     if replay := evaluation.delivered:
         facts += [
             ("Delivered", words.replayed(replay, "later day")),
@@ -138,15 +186,13 @@ def of_evaluation(evaluation: Evaluation) -> str:
             f"{number(random.mean)} on average, from {number(random.least)} to {number(random.most)}",
         ),
     ]
-    if error := evaluation.error:
+    if evaluation.delivered and (error := evaluation.error):  # Otherwise it is the result.
         text = number(error.plan)
         if error.sites < error.all_sites:
             text += f", at only {error.sites:,} of the {error.all_sites:,} sites"
         text += f"; {number(error.random)} with random plans, {number(error.none)} with no sensor"
         facts.append(("Unseen error", text))
-        if error.unread is not None:
-            facts.append(("At unread sites", number(error.unread)))
-    return aligned(facts)
+    return facts
 
 
 def of_audit(audit: Audit) -> str:
@@ -166,13 +212,15 @@ def of_audit(audit: Audit) -> str:
         for cost in audit.clause_costs
     ]
     pay = (
-        f"Pay: {number(sum(audit.pay.values()))} to {counted(len(audit.pay), 'owner')}." if audit.pay else ""
+        f"Pay: {words.money(sum(audit.pay.values()))} to {counted(len(audit.pay), 'owner')}."
+        if audit.pay
+        else ""
     )
     return paragraphs(
         f"{headline}\n{_coverage(audit.covered)}",
         first_rows(("owner", "clause", "rows", "breach"), breaches),
         first_rows(("unchecked", "why"), unchecked),
-        first_rows(("pool", "never probed", "why"), unreachable),
+        first_rows(("pool", "cannot be probed", "why"), unreachable),
         first_rows(("line", "clause", "value lost"), costs),
         pay,
     )

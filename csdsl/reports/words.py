@@ -17,10 +17,8 @@ from csdsl.results import (
     Submodularity,
 )
 
-# A number shows this many significant digits, and more from `_LARGE` on, to spare it an exponent.
-_DIGITS = 4
-_LARGE = 100
-_DIGITS_IF_LARGE = 7
+_DIGITS = 4  # significant ones; a number with more before the point shows them all
+_SMALLEST_PLAIN = 1e-9  # Below this a number is written with an exponent, and from its inverse on.
 _MAX_DIGITS = 12  # with which two numbers are told apart
 # An amount that is this close to a round one, in units of its last digit, differs by float error alone.
 _FLOAT_ERROR = 1e-6
@@ -38,12 +36,34 @@ DETAILS_HEADING = "Technical details"
 
 def number(amount: float) -> str:
     """Write a number to a few significant digits."""
-    return f"{amount:,.{_DIGITS_IF_LARGE}g}" if abs(amount) >= _LARGE else f"{amount:.{_DIGITS}g}"
+    return brief(amount, _DIGITS)
 
 
 def brief(amount: float, digits: int = BRIEF_DIGITS) -> str:
-    """Write a leading figure, to fewer digits than `number` does."""
-    return f"{amount:,.0f}" if abs(amount) >= 10**digits - 0.5 else f"{amount:.{digits}g}"
+    """Write a number to so many significant digits, or to the whole number if that has more."""
+    if not _SMALLEST_PLAIN <= abs(amount) < 1 / _SMALLEST_PLAIN:
+        return f"{amount:.{digits}g}"
+    text = f"{amount:,.{_decimals(amount, digits)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def _decimals(amount: float, digits: int) -> int:
+    return max(0, digits - 1 - math.floor(math.log10(abs(amount))))
+
+
+def table_cell(amount: float) -> str:
+    """Write a number in full if it is short, as a price or a setting is, and otherwise as `number` does."""
+    in_full = money(amount)
+    return in_full if float(in_full.replace(",", "")) == amount and "e" not in in_full else number(amount)
+
+
+def money(amount: float, currency: str | None = None) -> str:
+    """Write an amount in full, since it may be paid out as it stands. With a currency, cents have two digits."""
+    text = f"{amount:,.10g}"
+    if currency is None:
+        return text
+    cents = text.partition(".")[2]
+    return f"{text}{'0' if len(cents) == 1 else ''} {currency}"
 
 
 def rounded_up(amount: float) -> str:
@@ -59,8 +79,9 @@ def rounded_down(amount: float) -> str:
 def _rounded(amount: float, to_whole: Callable[[float], int]) -> str:
     if not amount or not math.isfinite(amount):
         return number(amount)
-    digits = _DIGITS_IF_LARGE if abs(amount) >= _LARGE else _DIGITS
-    last_digit = 10 ** (math.floor(math.log10(abs(amount))) - digits + 1)
+    last_digit = 10 ** (math.floor(math.log10(abs(amount))) - _DIGITS + 1)
+    if abs(amount) < 1 / _SMALLEST_PLAIN:
+        last_digit = min(last_digit, 1)
     return number(to_whole(amount / last_digit) * last_digit)
 
 
@@ -271,7 +292,7 @@ def plan_facts(plan: PlanRecord) -> dict[str, str]:
         facts["Goal"] = plan.goal
     facts["Plan"] = counted(len(plan.probes), "probe")
     if plan.cost:
-        facts["Plan"] += f" costing {number(plan.cost)}"
+        facts["Plan"] += f" costing {money(plan.cost)}"
     if plan.stopped:
         facts["Plan"] += f"; {plan.stopped}"
     if plan.replay:
@@ -308,7 +329,7 @@ def plan_facts(plan: PlanRecord) -> dict[str, str]:
 
 def remaining(quantity: str, before: float | None, after: float) -> str:
     """Write what a plan leaves of a variance or of a misclassified share, and what there is without it."""
-    written = (lambda share: f"{share:.1%}") if quantity == "misclassified" else number
+    written = (lambda share: f"{brief(100 * share)}%") if quantity == "misclassified" else number
     text = f"{written(after)} by the model"
     return text if before is None else f"{text}, against {written(before)} now"
 

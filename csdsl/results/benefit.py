@@ -27,7 +27,7 @@ class Benefit(Record):
     less_is_better: bool
     """Which way is better."""
     basis: Literal["history", "days", "model"]
-    """Whether the figures were measured on held-out history, on held-out days of traces, or are the model's own."""
+    """Whether the figures were measured on unseen history, on unseen days of traces, or are the model's own."""
     after: float
     """What it is with the plan."""
     before: float | None
@@ -42,5 +42,7 @@ class Benefit(Record):
     """Whether the method missed the goal's target on held-out data."""
     unread: float | None = None
     """On held-out history, the error at the sites that the plan does not read."""
+    untested_sites: int = 0
+    """On held-out history, how many sites have no value in it, and so do not count in the figures."""
     survey: CrossValidation | None = None
     """For a survey, how well the model itself estimated samples that were held out."""

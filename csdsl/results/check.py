@@ -27,7 +27,7 @@ class PoolSummary(Record):
     owners: int
     """How many owners they have."""
     never_probed: int
-    """How many owners the contracts or constraints rule out altogether."""
+    """How many owners the contracts or constraints rule out in all of the spec's slots."""
     fail_closed: int
     """How many of those are ruled out because their terms are not known."""
 
@@ -86,7 +86,7 @@ class CrossValidation(Record):
 class Check(Record):
     """The state of a model's data, and what solving it would do.
 
-    For a spec without a goal, the fields from `candidates` to `memory_bytes` keep their defaults.
+    Unless the spec is one for `solve`, the fields from `candidates` to `memory_bytes` keep their defaults.
 
     Examples
     --------
@@ -101,6 +101,8 @@ class Check(Record):
     """How many sites there are."""
     slots: int
     """How many slots there are; 1 for a spec without slots."""
+    only_for_campaigns: bool = False
+    """Whether a campaign can run the spec though `solve` cannot, since a pool has no `availability`."""
     pools: list[PoolSummary]
     """The pools that say which sensors or owners they have."""
     data: list[DataHealth] = Field(default_factory=list)

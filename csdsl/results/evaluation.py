@@ -1,5 +1,6 @@
 """The answer of `evaluate`."""
 
+from csdsl.results.benefit import Benefit
 from csdsl.results.claims import Estimate
 from csdsl.results.record import Record
 from csdsl.results.replay import Replay
@@ -64,3 +65,5 @@ class Evaluation(Record):
     """Whether `value` rests on chances that were learned from traces, and so is never exact."""
     delivered: Replay | None = None
     """What it delivered on later traces, if those were given."""
+    benefit: Benefit
+    """The figures that its summary leads with, in the same terms as those of `solve`."""

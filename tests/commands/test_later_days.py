@@ -27,6 +27,7 @@ def test_a_mounted_plan_is_replayed_on_every_whole_day(mounted):
         [mounted_value(LATER[:, day], [1, 3]) for day in range(3)]
     )
     assert delivered.days == 3
+    assert any("for a weekday, and the replay includes 1 weekend day" in note for note in mounted.notes)
 
 
 def test_polled_probes_read_where_the_vehicle_is_as_their_slot_starts():

@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 import csdsl
+from csdsl.reports import words
 from csdsl.reports.decision.benefit_words import amount, lead
 from csdsl.reports.html.base_map import base_map
+from csdsl.reports.html.rendering import render
 
 GOAL = "\nmaximize variance_reduction(f)\n"
 SLOTS = 'time { start = "2026-03-02 16:00"; slots = 2; step = 1 h; zone = "UTC" }\n'
@@ -72,11 +74,17 @@ def test_the_decision_comes_before_any_technical_word(model):
     assert all(f"\n{label} " in details for label in ("Certificate", "Submodular", "Guarantee", "Solver"))
 
 
+def test_pools_are_named_where_their_sensors_are_called_alike(model):
+    pools = """sensors a { availability = fixed(s where id == "s0") }
+        sensors b { availability = fixed(s where id == "s1") }"""
+    plan = model(f"{pools}{GOAL}subject to {{ count <= 2 }}").solve()
+    assert str(plan).splitlines()[0] == "Place 1 sensor (pool a). Place 1 sensor (pool b)."
+
+
 def test_kept_new_closed_and_installed_sensors_are_told_apart(model, page_of):
     plan = model(RENEWAL, "history = past", past=HISTORY).solve()
     assert str(plan).splitlines()[0] == (
-        "Keep 2 of the 7 stations; the other 5 can close (others). Add 1 new station (others). "
-        "The 1 installed station stays (reference)."
+        "Keep 2 of the 7 stations; the other 5 can close. Add 1 new station. The 1 installed station stays."
     )
     page = page_of(plan)
     assert tooltips(page) == {
@@ -172,14 +180,41 @@ def benefit(after, less_is_better=True, **fields):
     return csdsl.Benefit(after=after, less_is_better=less_is_better, **fields)
 
 
-def test_a_lead_is_rounded_down_and_never_claimed_in_doubt():
-    assert lead(benefit(4.01), 5) == "about 19% lower"
-    assert lead(benefit(0.599, less_is_better=False), 0.3) == "about 1.99 times as high"
+def test_a_lead_is_rounded_and_never_claimed_in_doubt():
+    assert lead(benefit(4.01), 5) == "about 20% lower"
+    assert lead(benefit(0.58, less_is_better=False), 0.3) == "about 1.93 times as high"
     assert [lead(benefit(5), rival) for rival in (4, 5, 5.04)] == ["no better", "no better", "about the same"]
     assert [lead(benefit(4), 5, is_clear) for is_clear in (None, False)] == [
         "not clearly better",
         "no better",
     ]
+
+
+def test_numbers_have_four_digits_unless_they_are_prices_or_settings():
+    assert [words.number(each) for each in (596.0847, 1.9691e-6, 12345.6, 0.99996, -2.5, 0)] == [
+        "596.1",
+        "0.000001969",
+        "12,346",
+        "1",
+        "-2.5",
+        "0",
+    ]
+    assert (words.rounded_down(596.0847), words.rounded_up(12345.2)) == ("596", "12,346")
+    assert [words.table_cell(each) for each in (12500.75, 0.123456, 1 / 3)] == [
+        "12,500.75",
+        "0.123456",
+        "0.3333",
+    ]
+    assert [words.money(each, "EUR") for each in (11.2, 1275, 0.125)] == [
+        "11.20 EUR",
+        "1,275 EUR",
+        "0.125 EUR",
+    ]
+
+
+def test_a_page_sets_quoted_syntax_as_code_and_escapes_it():
+    page = render("report.html", notes=["Say `a <b>`.", "A lone ` stays."], pictures=[])
+    assert "<li>Say <code>a &lt;b&gt;</code>.</li>" in page and "<li>A lone ` stays.</li>" in page
 
 
 def test_figures_get_the_digits_that_tell_them_apart():

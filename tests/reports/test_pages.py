@@ -118,7 +118,7 @@ def test_a_sweep_lists_errors_and_settings_without_a_plan(bundled, model, page_o
 
 def test_estimates(model, bundled, predict_with_page):
     _, page = predict_with_page(model(SIMPLE), pd.DataFrame({"site": ["s0"], "value": [15.0]}))
-    assert figures(page) == ["Estimate", "Uncertainty"] and f"s0 14 {0.9**0.5:.4g}" in text(page)
+    assert figures(page) == ["Estimate of f", "Uncertainty"] and f"s0 14 {0.9**0.5:.4g}" in text(page)
     frame, page = predict_with_page(bundled("asset_search"), None)
     assert re.search("<td>(.*?)</td>", page)[1] == frame.site[frame.estimate.idxmax()]
 

@@ -1,9 +1,11 @@
 """`campaign next`: plan ahead from one slot, and commit that slot's probes."""
 
+from contextlib import closing, suppress
+
 import numpy as np
 
 from csdsl.commands.campaign.pay import pay_before_answers, refuse_unsafe_pay
-from csdsl.commands.preflight import require_sound_contracts
+from csdsl.commands.preflight import note_unknown_terms, require_sound_contracts
 from csdsl.compiler.builtins.demand import NoDemand
 from csdsl.compiler.campaign.cycle_cache import CycleCache
 from csdsl.compiler.campaign.feeds import read_feeds
@@ -14,7 +16,9 @@ from csdsl.compiler.sensors.candidates import candidate_costs
 from csdsl.core.problem import Sampling, Selection
 from csdsl.core.solvers.first_slot import choose_first_slot
 from csdsl.core.solvers.random_plans import random_plan
-from csdsl.data.ledger.book import NewProbe, Slot
+from csdsl.data.ledger import database
+from csdsl.data.ledger.book import Ledger, NewProbe, Slot
+from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Diagnostic, Infeasible, Span, error
 from csdsl.language.ir import Total
 from csdsl.results import CommittedProbe, SlotProbes
@@ -22,6 +26,7 @@ from csdsl.runtime.memory import require_memory
 from csdsl.runtime.rounding import tidy
 
 _SCENARIOS = 16
+_NOBODY_ALLOWED = "The contracts' hours and limits, and the budgets, allow no probe in this slot."
 
 
 def next_probes(setting: Setting, now: float, positions: object | None, online: object | None) -> SlotProbes:
@@ -50,9 +55,9 @@ def next_probes(setting: Setting, now: float, positions: object | None, online: 
 
     feeds = read_feeds(setting.base, positions, online, start + grid.step)
     workspace = setting.workspace_at(start, newcomers=feeds.ids_by_pool(setting.base))
-    require_sound_contracts(workspace)
-    refuse_unsafe_pay(workspace)
+    _require_sound_terms(workspace)
     feeds.note_strangers(workspace)
+    note_unknown_terms(workspace)
     slot = Slot(start, start + grid.step, duty=0.0)
     probes: list[NewProbe] = []
     if any(len(workspace.roster(pool.name)) for pool in polled_pools(setting.spec)):
@@ -62,6 +67,23 @@ def next_probes(setting: Setting, now: float, positions: object | None, online: 
     ledger.commit_slot(slot, probes)
     ledger.drop_unread_tallies()
     return _committed(setting, slot)
+
+
+def rehearse(base: Workspace) -> None:
+    """Build the campaign's first slot on an empty ledger, so that any fault of the spec or its data is raised."""
+    with closing(database.in_memory()) as connection:
+        setting = Setting(base, Ledger(connection, "the ledger"))
+        grid = setting.grid
+        workspace = setting.workspace_at(grid.start)
+        _require_sound_terms(workspace)
+        feeds = read_feeds(base, None, None, grid.start + grid.step)
+        with suppress(NoDemand):
+            _ = CycleModel(CycleCache(setting, workspace, feeds, grid.start)).problem
+
+
+def _require_sound_terms(workspace: Workspace) -> None:
+    require_sound_contracts(workspace)
+    refuse_unsafe_pay(workspace)
 
 
 def _why_idle(setting: Setting, start: float, now: float, last: Slot | None) -> str | None:
@@ -89,6 +111,7 @@ def _choose(model: CycleModel, slot_number: int) -> Selection:
         hint = "Lower the minimum, or run the campaign only when it can be met."
         raise Infeasible(Diagnostic("infeasible", message, hint, minimums[0]))
     if not feasible_set.allowed(()).any():
+        model.cache.workspace.notes.add(_NOBODY_ALLOWED)
         return ()
     if spec.options.solver == "random":
         return random_plan(feasible_set.only_now(), spec.options.seed, slot_number)

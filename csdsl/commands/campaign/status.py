@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from csdsl.commands.predict import SiteEstimates
+from csdsl.commands.preflight import note_unknown_terms
 from csdsl.compiler.campaign.budgets import membership_of, used_before_ledger
 from csdsl.compiler.campaign.cycle_cache import learned_prior, ledger_readings
 from csdsl.compiler.campaign.earlier import period_around
@@ -48,6 +49,7 @@ def status(setting: Setting) -> CampaignStatus:
     slots = setting.ledger.slots_since(ALL_TIME)
     clock = setting.base.clock
     workspace = setting.latest_workspace()
+    note_unknown_terms(workspace)
     is_answered = probes["answered"] == 1
     accounts = (
         probes.assign(answered=is_answered)
@@ -177,7 +179,7 @@ def day_estimates(setting: Setting) -> DayEstimates:
     log = workspace.log(used[is_used][["pool", "sensor", "owner"]], "the ledger")
     frame = estimates_of(workspace, field, field.readings)
     return DayEstimates(
-        SiteEstimates(frame, workspace, log, phenomenon.unit),
+        SiteEstimates(frame, workspace, log, phenomenon),
         error=_typical_error(frame),
         error_without=_typical_error(estimates_of(workspace, field, NO_READINGS)),
     )

@@ -19,7 +19,7 @@ from csdsl.commands.rivals import RANDOM_PLANS, drawing_work, random_plans, riva
 from csdsl.commands.solve import Solution
 from csdsl.compiler.compiled import CompiledModel
 from csdsl.core.problem import Selection
-from csdsl.results import Benefit, PlanRecord, Replay
+from csdsl.results import Benefit, PlanRecord, Replay, UnseenError
 from csdsl.runtime import thresholds
 from csdsl.runtime.host import borrowed_settings
 from csdsl.runtime.threads import thread_map
@@ -46,12 +46,12 @@ def plan_benefit(record: PlanRecord, solution: Solution) -> Benefit:
 
 def _work_out(record: PlanRecord, solution: Solution) -> Benefit:
     compiled = solution.compiled
-    yardstick = best_yardstick(compiled, solution.selection)
+    baseline = record.baseline or 0.0
     if record.replay:
-        found = _on_days(compiled, record, record.replay, yardstick)
+        found = benefit_on_days(solution, record.replay, baseline)
     else:
-        on_history = None if record.from_traces else _on_history(solution, yardstick)
-        found = on_history or _by_model(record, solution, yardstick)
+        on_history = None if record.from_traces else _on_history(solution)
+        found = on_history or benefit_by_model(solution, record.value.estimate, record.cost, baseline)
     if record.validated is None or compiled.problem.reaches_target(
         compiled.term.unreported(record.validated)
     ):
@@ -59,22 +59,38 @@ def _work_out(record: PlanRecord, solution: Solution) -> Benefit:
     return found.model_copy(update={"misses_target": True})
 
 
-def _by_model(record: PlanRecord, solution: Solution, yardstick: Yardstick) -> Benefit:
+def benefit_by_model(solution: Solution, value: float, cost: float, baseline: float) -> Benefit:
+    """Convert the model's values with the plan and with no probes, which are in the goal's own terms."""
     compiled = solution.compiled
-    gross = record.value.estimate + _signed_cost_weight(compiled) * record.cost
+    yardstick = best_yardstick(compiled, solution.selection)
+    gross = value + _signed_cost_weight(compiled) * cost
     after = yardstick.convert(solution.selection, gross)
     if after is None:
         yardstick = goal_yardstick(compiled)
         after = gross
     task = compiled.term.prediction
-    is_unbounded = compiled.term.offset and not record.baseline
+    is_unbounded = compiled.term.offset and not baseline
     return Benefit(
         **_described(yardstick),
         basis="model",
         after=after,
-        before=None if is_unbounded else yardstick.convert((), record.baseline or 0.0),
+        before=None if is_unbounded else yardstick.convert((), baseline),
         random=_random_by_model(solution, yardstick),
         survey=cross_validations(compiled.workspace).get(task.field.name) if task else None,
+    )
+
+
+def benefit_on_test(compiled: CompiledModel, error: UnseenError) -> Benefit:
+    """Describe the errors on a test history, which is of the spec's only phenomenon."""
+    (phenomenon,) = compiled.workspace.spec.phenomena
+    return Benefit(
+        **_described(error_yardstick(compiled, phenomenon)),
+        basis="history",
+        after=error.plan,
+        before=error.none,
+        random=error.random,
+        unread=error.unread,
+        untested_sites=error.all_sites - error.sites,
     )
 
 
@@ -87,15 +103,17 @@ def _signed_cost_weight(compiled: CompiledModel) -> float:
     return -compiled.goal.cost_weight if compiled.minimized else compiled.goal.cost_weight
 
 
-def _on_days(compiled: CompiledModel, record: PlanRecord, replay: Replay, yardstick: Yardstick) -> Benefit:
+def benefit_on_days(solution: Solution, replay: Replay, baseline: float) -> Benefit:
     """Convert the replay's values. They are of plans that are not kept, and are net of each one's own cost."""
+    compiled = solution.compiled
+    yardstick = best_yardstick(compiled, solution.selection)
     if compiled.goal.cost_weight:
         yardstick = goal_yardstick(compiled)._replace(label=value_label(compiled.goal), is_share=False)
     elif yardstick.needs_plan:
         yardstick = goal_yardstick(compiled)
     values = {
         "after": replay.plan,
-        "before": record.baseline or 0.0,
+        "before": baseline,
         "random": replay.random,
         "busiest": replay.busiest,
     }
@@ -108,13 +126,13 @@ def _on_days(compiled: CompiledModel, record: PlanRecord, replay: Replay, yardst
     return Benefit(**_described(yardstick), basis="days", **amounts)
 
 
-def _on_history(solution: Solution, yardstick: Yardstick) -> Benefit | None:
+def _on_history(solution: Solution) -> Benefit | None:
     """Score the plan that the earlier history gave on the later one, as `evaluate --test` would."""
     compiled = solution.compiled
     task = compiled.term.prediction
     plan = solution.earlier_plan
     # The trial knows nothing of the phenomenon's own readings, so it would overstate every error.
-    if task is None or plan is None or yardstick.quantity == "misclassified" or len(task.field.readings):
+    if task is None or plan is None or compiled.term.judges_limit or len(task.field.readings):
         return None
     backtest = task.field.later_backtest()
     if backtest is None:
@@ -130,12 +148,13 @@ def _on_history(solution: Solution, yardstick: Yardstick) -> Benefit | None:
     before, *by_rival = thread_map(error, [(), *rivals])
     unread = error(plan, only_unread=True)
     return Benefit(
-        **_described(error_yardstick(compiled, task)),
+        **_described(error_yardstick(compiled, task.field.name)),
         basis="history",
         after=after,
         before=before,
         random=float(np.mean(by_rival)),
         unread=None if np.isnan(unread) else unread,
+        untested_sites=int((~backtest.tested_sites).sum()),
     )
 
 

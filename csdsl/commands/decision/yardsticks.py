@@ -51,7 +51,7 @@ def _objective_label(goal: GoalStatement) -> str:
 def _measured(goal: GoalStatement) -> Expr:
     """Return the objective or, if it is the worst of parts of one kind, the first of those."""
     objective = goal.objective
-    if not (isinstance(objective, Call) and objective.entry.variadic):
+    if not (isinstance(objective, Call) and objective.name == "worst"):
         return objective
     parts = [part.objective if isinstance(part, Split) else part for part in objective.operands]
     kinds = {part.name if isinstance(part, Call) else None for part in parts}
@@ -96,27 +96,34 @@ def best_yardstick(compiled: CompiledModel, plan: Selection) -> Yardstick:
     task = term.prediction
     if task is None:
         return goal_yardstick(compiled)
-    if term.remainder and term.remainder.quantity == "misclassified":
-        return error_yardstick(compiled, task)._replace(
+    error = error_yardstick(compiled, task.field.name)
+    if term.judges_limit:
+        assert term.remainder is not None
+        return error._replace(
             quantity="misclassified",
-            label="Share of the map on the wrong side of the limit",
+            label=_misclassified_label(compiled, task.field.name, error.unit),
             is_share=True,
             convert=term.remainder.after,
             needs_plan=True,
         )
     if task.field.process.learned.transform.is_linear:
-        return error_yardstick(compiled, task)._replace(convert=_error_from_share(term, task))
+        return error._replace(convert=_error_from_share(term, task))
     if convert := _error_through_transform(compiled, task, plan):
-        return error_yardstick(compiled, task)._replace(convert=convert, needs_plan=True)
+        return error._replace(convert=convert, needs_plan=True)
     return goal_yardstick(compiled)
 
 
-def error_yardstick(compiled: CompiledModel, task: PredictionTask) -> Yardstick:
-    """Return the root mean square error of the task's estimates, for figures that need no conversion."""
-    unit = compiled.workspace.spec.phenomena[task.field.name].unit
-    return Yardstick(
-        "error", f"Typical error in {task.field.name}", unit, is_share=False, less_is_better=True
-    )
+def _misclassified_label(compiled: CompiledModel, phenomenon: str, unit: str | None) -> str:
+    call = compiled.term.expr
+    assert isinstance(call, Call)
+    limit = " ".join(filter(None, [f"{call.number('limit'):,.10g}", unit]))
+    return f"Share of the map where {phenomenon} is misjudged as above or below {limit}"
+
+
+def error_yardstick(compiled: CompiledModel, phenomenon: str) -> Yardstick:
+    """Return the root mean square error of a phenomenon's estimates, for figures that need no conversion."""
+    unit = compiled.workspace.spec.phenomena[phenomenon].unit
+    return Yardstick("error", f"Typical error in {phenomenon}", unit, is_share=False, less_is_better=True)
 
 
 def _error_from_share(term: ObjectiveTerm, task: PredictionTask) -> Conversion:

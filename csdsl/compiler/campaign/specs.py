@@ -79,6 +79,17 @@ def polled_pools(spec: Spec) -> list[Pool]:
     return [pool for pool in spec.pools.values() if not pool.installed]
 
 
+def is_only_for_campaigns(spec: Spec) -> bool:
+    """Tell whether a campaign can run the spec though `solve` cannot, since a pool has no `availability`."""
+    if all(pool.availability for pool in polled_pools(spec)):
+        return False
+    try:
+        require_campaign(spec)
+    except CsdslError:
+        return False
+    return True
+
+
 def require_campaign(spec: Spec) -> None:
     """Refuse a spec that has no meaning slot by slot."""
     grid = SlotGrid(spec)

@@ -9,6 +9,7 @@ import numpy as np
 
 from csdsl.compiler.sensors.attributes import probe_costs
 from csdsl.data.clock import Clock
+from csdsl.data.pools.kinds import missing_availability
 from csdsl.data.pools.records import LATEST
 from csdsl.data.pools.roster import Roster
 from csdsl.data.workspace import Workspace
@@ -98,8 +99,7 @@ class Candidates:
     def _add(self, pool: Pool, min_copies: int) -> None:
         # A campaign learns where sensors are from their answers.
         if pool.availability is None and not self.clock.looks_ahead:
-            hint = "Add one, such as `availability = fixed(roads)`."
-            raise error("missing", f"the pool `{pool.name}` has no `availability`", hint, pool.span)
+            raise missing_availability(self.workspace.spec, pool)
         roster = self.workspace.roster(pool.name)
         if pool.installed:
             self.installed.append(PoolCandidates(pool, roster, self.size, n_slots=1, copies=1))

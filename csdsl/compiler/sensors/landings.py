@@ -15,6 +15,7 @@ from csdsl.core.mobility.days import OWN_DAYS, RecordedDays
 from csdsl.core.mobility.fleets import Fleet
 from csdsl.core.mobility.landings import LandingDistribution
 from csdsl.data.formats.size_limits import check_size
+from csdsl.data.pools.kinds import missing_availability
 from csdsl.data.pools.roster import Roster
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import error
@@ -49,8 +50,7 @@ def plain_landings(workspace: Workspace, pool: Pool) -> LandingDistribution:
 def _check_pool(workspace: Workspace, pool: Pool) -> None:
     call = pool.availability
     if call is None:
-        hint = "Add one, such as availability = fixed(sites)."
-        raise error("missing", f"the pool `{pool.name}` has no `availability`", hint, pool.span)
+        raise missing_availability(workspace.spec, pool)
     clock = workspace.clock
     n_rows = max(len(workspace.roster(pool.name)), len(workspace.sites))
     check_size(n_rows * clock.slots, f"the pool `{pool.name}`", pool.span)

@@ -7,7 +7,7 @@ from csdsl.core.gp.transforms import IDENTITY, Transform
 from csdsl.core.linalg.conditioning import reading_covariances, whitening_matrices
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.linalg.points import PointIndex
-from csdsl.runtime.arrays import Floats, Ints, chunks
+from csdsl.runtime.arrays import Bools, Floats, Ints, chunks
 
 # Windows of several slots overlap, so they are thinned to hold about this many values in all (0.27 GB).
 _MAX_VALUES = 1 << 25
@@ -52,6 +52,11 @@ class Backtest:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def tested_sites(self) -> Bools:
+        """Mark the sites that have a value in some case."""
+        return np.asarray(~np.isnan(self.truth).reshape(-1, self._index.n_sites).all(axis=0))
 
     def error(self, weights: Floats, points: Ints, noise: Floats, only_unread: bool = False) -> float:
         """Return the mean over the snapshots of sqrt(sum w e² / sum w), for errors e in the data's own unit.

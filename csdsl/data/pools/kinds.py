@@ -18,8 +18,8 @@ from csdsl.data.sources import options_of
 from csdsl.data.store import Store
 from csdsl.data.tables.cells import Labels
 from csdsl.data.tables.table import Table
-from csdsl.diagnostics import error
-from csdsl.language.ir import Call, Constant, Items, Pool
+from csdsl.diagnostics import CsdslError, error
+from csdsl.language.ir import Call, Constant, Items, Pool, Spec
 from csdsl.runtime.arrays import Ints
 
 # The arguments of `table(...)` that still hold for a list of the sensors that was made from that table.
@@ -34,6 +34,16 @@ class SensorList(NamedTuple):
     owners: Labels  # the owner of each sensor
     sites: Ints | None = None  # the site of each sensor, if it stands at one
     members: csr_array | None = None  # (sensors, sites): ones at the sites that a sensor spans, if several
+
+
+def missing_availability(spec: Spec, pool: Pool) -> CsdslError:
+    """Return the error for a pool that has to say where its sensors are, and does not."""
+    sites = next(iter(spec.sites), "sites")
+    hint = (
+        f'Add `availability = fixed({sites})`, or `traces("fixes.csv")` if the sensors move. '
+        "Only a campaign can do without."
+    )
+    return error("missing", f"the pool `{pool.name}` has no `availability`", hint, pool.span)
 
 
 def unstated(store: Store, pool: Pool) -> SensorList:

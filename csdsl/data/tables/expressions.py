@@ -203,8 +203,10 @@ class RowScope:
         if len(unknown):
             note = f"{opening} {listing(unknown)}, which counts as a blank: a near miss, or no value."
             joined.table.notes.add(note)
-        respelled = names[(found == YES) & ~exact]
-        if len(respelled):
+        # A difference of letter case alone is not worth a note.
+        spelled = {text.casefold() for text in texts}
+        respelled = [name for name in names[found == YES] if name.casefold() not in spelled]
+        if respelled:
             joined.table.notes.add(f"{opening} {listing(respelled)}, read as {listing(sorted(texts))}.")
         return pick(found, codes, UNKNOWN)
 

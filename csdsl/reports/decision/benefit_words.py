@@ -1,14 +1,13 @@
 """A plan's benefit in plain words: the result, how it compares with simple rules, and how it was tested."""
 
-import math
-
 from csdsl.diagnostics import counted
 from csdsl.reports.decision.nouns import with_unit
 from csdsl.reports.words import BRIEF_DIGITS, brief
-from csdsl.results import Benefit, PlanRecord
+from csdsl.results import Benefit, Evaluation, PlanRecord, Replay
 
 _MAX_DIGITS = 6  # with which the figures with and without the plan are told apart
 _LEAST_LEAD = 0.01  # A plan that is ahead by a smaller share is about as good.
+_MODELS_OWN = "The figures are the model's own, and hold as far as the spec is right."
 
 
 def amount(benefit: Benefit, figure: float) -> str:
@@ -62,13 +61,12 @@ def lead(benefit: Benefit, rival: float, is_clear: bool | None = True) -> str:
     if margin < _LEAST_LEAD * rival:
         return "about the same"
     if benefit.less_is_better:
-        return f"about {math.floor(100 * margin / rival)}% lower"
-    return f"about {math.floor(100 * benefit.after / rival) / 100:g} times as high"
+        return f"about {margin / rival:.0%} lower"
+    return f"about {benefit.after / rival:.2f} times as high"
 
 
-def leads(plan: PlanRecord, benefit: Benefit) -> dict[str, tuple[float, str]]:
+def leads(replay: Replay | None, benefit: Benefit) -> dict[str, tuple[float, str]]:
     """Return each simple rule's figure and the plan's lead over it, by the rule's name."""
-    replay = plan.replay
     rules = {
         "Random choice": (benefit.random, replay.beats_random if replay else True),
         "Busiest vehicles": (benefit.busiest, replay.beats_busiest if replay else True),
@@ -80,12 +78,22 @@ def leads(plan: PlanRecord, benefit: Benefit) -> dict[str, tuple[float, str]]:
     }
 
 
+def facts(benefit: Benefit, replay: Replay | None, without: str) -> dict[str, str]:
+    """Return the result and the simple rules' figures as lines of a summary, by their labels."""
+    lines = {"Result": result(benefit, without)}
+    for rule, (figure, how_far_ahead) in leads(replay, benefit).items():
+        lines[rule] = f"{amount(benefit, figure)}; {subject(benefit)} is {how_far_ahead}."
+    return lines
+
+
 def tested(plan: PlanRecord, benefit: Benefit) -> str:
     """Say whether the figures come from data that the plan was not made from."""
     if benefit.basis == "history":
         text = "Yes. The method planned from the first two thirds of the history, and the figures are from the rest."
-    elif benefit.basis == "days":
-        text = _tested_on_days(plan, benefit)
+        text += _untested_sites(benefit)
+    elif plan.replay:
+        text = f"Yes, on {counted(plan.replay.days, 'recorded day')} that the planning had not seen."
+        text += _from_day_to_day(plan.replay, benefit)
     else:
         text = _untested(plan, benefit)
     if benefit.misses_target:
@@ -93,14 +101,30 @@ def tested(plan: PlanRecord, benefit: Benefit) -> str:
     return text
 
 
-def _tested_on_days(plan: PlanRecord, benefit: Benefit) -> str:
-    assert plan.replay is not None
-    n_days = plan.replay.days
-    text = f"Yes, on {counted(n_days, 'recorded day')} that the planning had not seen."
+def tested_later(evaluation: Evaluation) -> str:
+    """Say which data the figures of an evaluation come from."""
+    benefit = evaluation.benefit
+    if replay := evaluation.delivered:
+        return f"On {counted(replay.days, 'later day')}.{_from_day_to_day(replay, benefit)}"
+    if evaluation.error:
+        return f"On the test history.{_untested_sites(benefit)}"
+    return f"No. {_MODELS_OWN}"
+
+
+def _untested_sites(benefit: Benefit) -> str:
+    if not benefit.untested_sites:
+        return ""
+    return f" The figures leave out {counted(benefit.untested_sites, 'site')} with no values there."
+
+
+def _from_day_to_day(replay: Replay, benefit: Benefit) -> str:
+    text = ""
     if benefit.day_range:
         low, high = (amount(benefit, end) for end in benefit.day_range)
         text += (
-            f" They gave {low} and {high}." if n_days == 2 else f" 95% of days should give {low} to {high}."
+            f" They gave {low} and {high}."
+            if replay.days == 2
+            else f" 95% of days should give {low} to {high}."
         )
     if benefit.quantity == "error":
         text += " That tests where the vehicles go; how the phenomenon varies is as the spec says."
@@ -121,4 +145,4 @@ def _untested(plan: PlanRecord, benefit: Benefit) -> str:
             f"In part. The figures are the model's own. At samples that it had not seen, the model was off by "
             f"{errors[0]}, where a plain mean was off by {errors[1]}."
         )
-    return "No. The figures are the model's own, and hold as far as the spec is right."
+    return f"No. {_MODELS_OWN}"

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 def instructions(spec: Spec, actions: PlanActions) -> list[str]:
     """Return the sentences. There is none for a pool that the plan leaves as it is."""
     nouns = {name: noun_of(spec, pool) for name, pool in spec.pools.items()}
-    n_pools_called = Counter(nouns.values())
+    n_pools_alike = Counter((nouns[name], pool.installed) for name, pool in spec.pools.items())
     is_any_there = bool(actions.installed) or any(each.is_existing.any() for each in actions.pools)
 
     def sentence(pool: str, text: str) -> str:
-        is_ambiguous = n_pools_called[nouns[pool]] > 1
-        return f"{text} ({pool})." if is_ambiguous else f"{text}."
+        is_ambiguous = n_pools_alike[nouns[pool], spec.pools[pool].installed] > 1
+        return f"{text} (pool {pool})." if is_ambiguous else f"{text}."
 
     sentences = []
     for each in actions.pools:

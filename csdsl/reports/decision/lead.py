@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from csdsl.diagnostics import counted
 from csdsl.reports.decision import benefit_words
-from csdsl.reports.words import number, period
+from csdsl.reports.words import money, period
 from csdsl.results import Benefit, PlanRecord
 
 if TYPE_CHECKING:
@@ -30,14 +30,14 @@ class Decision(NamedTuple):
 def decision_of(plan: PlanRecord, solution: Solution | None) -> Decision:
     """Put a plan in the words of its model."""
     if solution is None:
-        cost = number(plan.cost) if plan.cost else None
+        cost = money(plan.cost) if plan.cost else None
         return Decision(_joined(plan, _plain_instructions(plan)), cost)
 
     # These need the compiler, which a loaded plan does without.
     from csdsl.commands.decision.actions import Action, plan_actions
     from csdsl.commands.decision.benefit import plan_benefit
     from csdsl.reports.decision.instructions import instructions
-    from csdsl.reports.decision.nouns import currency_of, noun_of, with_unit
+    from csdsl.reports.decision.nouns import noun_of
 
     spec = solution.compiled.workspace.spec
     actions = plan_actions(solution.compiled, solution.selection)
@@ -52,7 +52,7 @@ def decision_of(plan: PlanRecord, solution: Solution | None) -> Decision:
     times = [probe.time for probe in plan.probes if probe.time and probe.pool in asked]  # in order
     return Decision(
         instruction=_joined(plan, instructions(spec, actions)),
-        cost=with_unit(number(plan.cost), currency_of(spec)) if plan.cost else None,
+        cost=money(plan.cost, spec.currency) if plan.cost else None,
         when=f"Requests go out {period(times[0], times[-1])}." if times else None,
         benefit=plan_benefit(plan, solution),
         without=without,
@@ -81,10 +81,6 @@ def decision_facts(plan: PlanRecord, decision: Decision) -> dict[str, str]:
     """Return the lines below the instruction, by their labels."""
     facts = {"Cost": decision.cost, "When": decision.when}
     if benefit := decision.benefit:
-        facts["Result"] = benefit_words.result(benefit, decision.without)
-        for rule, (figure, lead) in benefit_words.leads(plan, benefit).items():
-            facts[rule] = (
-                f"{benefit_words.amount(benefit, figure)}; {benefit_words.subject(benefit)} is {lead}."
-            )
+        facts |= benefit_words.facts(benefit, plan.replay, decision.without)
         facts["Tested"] = benefit_words.tested(plan, benefit)
     return {label: text for label, text in facts.items() if text}

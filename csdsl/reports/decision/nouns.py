@@ -1,4 +1,4 @@
-"""What a pool's sensors are called, and the currency of what they cost."""
+"""What a pool's sensors are called, and amounts with their units."""
 
 import re
 from typing import NamedTuple
@@ -46,12 +46,6 @@ def _regular_plural(singular: str) -> str:
     if re.search("[^aeiou]y$", singular):
         return f"{singular[:-1]}ies"
     return f"{singular}s"
-
-
-def currency_of(spec: Spec) -> str | None:
-    """Return the currency of all costs, unless the pools name none or several."""
-    named = {pool.currency for pool in spec.pools.values() if pool.currency}
-    return named.pop() if len(named) == 1 else None
 
 
 def with_unit(amount: str, unit: str | None) -> str:

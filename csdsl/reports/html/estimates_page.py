@@ -8,6 +8,7 @@ import pandas as pd
 
 from csdsl.commands.predict import SiteEstimates
 from csdsl.data.workspace import Workspace
+from csdsl.reports.decision.nouns import with_unit
 from csdsl.reports.figures.colours import ColourScale
 from csdsl.reports.figures.drawing import Figures, Picture
 from csdsl.reports.figures.exposure import CROWD, few_logged
@@ -32,9 +33,9 @@ class _ColumnMap(NamedTuple):
 
 
 _FIELD_MAPS = (
-    _ColumnMap("estimate", "Estimate", label="Estimate", colours="magma_r", has_unit=True),
+    _ColumnMap("estimate", "Estimate of {name}", label="Estimate", colours="magma_r", has_unit=True),
     _ColumnMap("sd", "Uncertainty", label="Standard deviation", colours="Purples", has_unit=True),
-    _ColumnMap("chance_above", "Above the limit", label="Chance", colours="Reds", low=0),
+    _ColumnMap("chance_above", "Where {name} may be above {limit}", label="Chance", colours="Reds", low=0),
 )
 _SEARCH_MAPS = (
     _ColumnMap("prior", "Before the responses", label="Chance of an asset", colours="Blues", low=0),
@@ -45,7 +46,7 @@ _SEARCH_MAPS = (
 @borrowed_settings()
 def estimates_page(estimates: SiteEstimates) -> str:
     """Return the page of a field's estimates, or of a search's chances."""
-    frame, workspace, log, _ = estimates
+    frame, workspace, log = estimates.frame, estimates.workspace, estimates.log
     is_search = "prior" in frame
     if is_search:
         figures = _map_figures(frame, workspace, _SEARCH_MAPS)
@@ -58,12 +59,12 @@ def estimates_page(estimates: SiteEstimates) -> str:
     headings = {
         "estimate": "Chance" if is_search else "Estimate",
         "sd": "Standard deviation",
-        "chance_above": "Chance above the limit",
+        "chance_above": f"Chance above {_limit(estimates)}",
     }
     columns = {headings.get(name, name.capitalize()): frame[name].to_numpy() for name in frame}
     return render(
         "report.html",
-        kind="Estimates",
+        kind=f"Estimates of {estimates.phenomenon.name}",
         title=workspace.spec.title,
         pictures=figures.pictures,
         remarks=figures.remarks,
@@ -74,19 +75,27 @@ def estimates_page(estimates: SiteEstimates) -> str:
 
 def field_figures(estimates: SiteEstimates) -> Figures:
     """Map a field's estimates and their uncertainty, unless that would show where a few owners were."""
-    frame, workspace, log, _ = estimates
+    frame, workspace, log = estimates.frame, estimates.workspace, estimates.log
     if few_logged(workspace, log):
         remark = (
             "There is no map and no standard deviation: "
             f"they would show where fewer than {CROWD} moving owners gave readings."
         )
         return Figures([], [remark])
+    name, unit = estimates.phenomenon.name, estimates.phenomenon.unit
     maps = [
-        each._replace(label=f"{each.label} ({estimates.unit})") if each.has_unit and estimates.unit else each
+        each._replace(
+            title=each.title.format(name=name, limit=_limit(estimates)),
+            label=f"{each.label} ({unit})" if each.has_unit and unit else each.label,
+        )
         for each in _FIELD_MAPS
         if each.column in frame
     ]
     return _map_figures(frame, workspace, tuple(maps))
+
+
+def _limit(estimates: SiteEstimates) -> str:
+    return "" if estimates.limit is None else with_unit(f"{estimates.limit:,.10g}", estimates.phenomenon.unit)
 
 
 def _map_figures(frame: pd.DataFrame, workspace: Workspace, maps: tuple[_ColumnMap, ...]) -> Figures:

@@ -57,7 +57,7 @@ def make_listing(
 def _cell_text(cell: object) -> str:
     if cell is None:
         return ""
-    return words.number(cell) if isinstance(cell, float) else str(cell)
+    return words.table_cell(cell) if isinstance(cell, float) else str(cell)
 
 
 def probes_listing(

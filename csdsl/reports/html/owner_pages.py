@@ -117,6 +117,8 @@ def _make_folder(folder: Path) -> None:
 
 def _answered(log: Log) -> Floats:
     """Return `Log.answered`. Values that are no numbers leave it unknown, since a page does not need them."""
+    if log.is_ledger:  # There a blank is a probe that is still open.
+        return log.table.truths(log.table.column("answered"))
     try:
         return log.answered
     except CsdslError:

@@ -84,7 +84,7 @@ def _tiles(plan: PlanRecord, decision: Decision) -> Iterator[Tile]:
     if benefit := decision.benefit:
         amount = benefit_words.amount(benefit, benefit.after)
         yield Tile(benefit.label, amount, benefit_words.context(benefit, decision.without))
-        for rule, (figure, lead) in benefit_words.leads(plan, benefit).items():
+        for rule, (figure, lead) in benefit_words.leads(plan.replay, benefit).items():
             yield Tile(
                 rule, benefit_words.amount(benefit, figure), f"{benefit_words.subject(benefit)} is {lead}"
             )

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from csdsl.commands.campaign.status import DayEstimates
 from csdsl.diagnostics import counted
 from csdsl.language.ir import Spec
-from csdsl.reports.campaign_summaries import budget_columns, money, owner_columns, status_facts
-from csdsl.reports.decision.nouns import currency_of, with_unit
+from csdsl.reports.campaign_summaries import budget_columns, owner_columns, status_facts
+from csdsl.reports.decision.nouns import with_unit
 from csdsl.reports.figures.drawing import Figures
 from csdsl.reports.html.estimates_page import field_figures
 from csdsl.reports.html.listings import Listing, make_listing
 from csdsl.reports.html.rendering import Tile, render
-from csdsl.reports.words import brief, period
+from csdsl.reports.words import brief, money, period
 from csdsl.results import CampaignStatus
 from csdsl.runtime.host import borrowed_settings
 
@@ -28,13 +28,13 @@ def status_page(spec: Spec, status: CampaignStatus, day: DayEstimates, notes: li
         "report.html",
         kind="Campaign",
         title=spec.title,
-        instruction=" ".join(_to_do(status, currency_of(spec))),
+        instruction=" ".join(_to_do(status, spec.currency)),
         particulars=_period(status),
         tiles=list(_tiles(spec, status, day)),
         pictures=figures.pictures,
         remarks=figures.remarks,
         facts_title="The ledger",
-        facts=status_facts(status),
+        facts=status_facts(status, spec.currency),
         meanings={},
         listings=[
             _listing("The budgets", budget_columns(status.budgets)),
@@ -52,7 +52,7 @@ def _to_do(status: CampaignStatus, currency: str | None) -> Iterator[str]:
         yield f"Look into {counted(status.breaches, 'answer')} from a private zone, which `csdsl validate` lists."
     owed = [account.owed for account in status.owners if account.owed]
     if owed:
-        total = with_unit(money(sum(owed)), currency)
+        total = money(sum(owed), currency)
         yield f"{counted(len(owed), 'owner has', 'owners have')} earned {total} so far."
     if status.open:
         yield f"{counted(status.open, 'request awaits', 'requests await')} an answer."
@@ -67,15 +67,13 @@ def _period(status: CampaignStatus) -> str:
 
 
 def _tiles(spec: Spec, status: CampaignStatus, day: DayEstimates) -> Iterator[Tile]:
-    currency = currency_of(spec)
+    currency = spec.currency
     if day.estimates and day.error is not None and day.error_without is not None:
         after, before = (
-            with_unit(brief(error), day.estimates.unit) for error in (day.error, day.error_without)
+            with_unit(brief(error), day.estimates.phenomenon.unit) for error in (day.error, day.error_without)
         )
         yield Tile("Typical error, last day", after, f"against {before} with no readings, by the model")
-    yield Tile(
-        "Spent so far", with_unit(money(status.cost), currency), f"on {counted(status.probes, 'request')}"
-    )
+    yield Tile("Spent so far", money(status.cost, currency), f"on {counted(status.probes, 'request')}")
     if status.answer_rate is not None:
         yield Tile("Answered", f"{status.answer_rate:.0%}", f"{status.answered:,} of {status.probes:,}")
     totals = {total.span.one_line: total for total in spec.budgets}
@@ -87,12 +85,12 @@ def _tiles(spec: Spec, status: CampaignStatus, day: DayEstimates) -> Iterator[Ti
         label = "Budget left" if is_cost else "Requests left"
         if total and total.period:
             label += f" this {total.period}"
-        details = [f"of {with_unit(money(use.limit), unit)}"]
+        details = [f"of {money(use.limit, unit)}"]
         if use.held:
-            details.append(f"{money(use.held)} more is held for open requests")
+            details.append(f"{money(use.held, unit)} more is held for open requests")
         if len(latest) > 1:
             details.append(use.budget)
-        yield Tile(label, with_unit(money(use.left), unit), "; ".join(details))
+        yield Tile(label, money(use.left, unit), "; ".join(details))
 
 
 def _listing(title: str, columns: dict[str, list[object]]) -> Listing:

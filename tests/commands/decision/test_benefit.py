@@ -10,6 +10,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import csdsl
+from csdsl.reports.summaries import of_evaluation
 
 X, Y, PEOPLE = np.random.default_rng(1).uniform(1, 4000, (3, 14))
 SITES = pd.DataFrame({"id": [f"s{n}" for n in range(14)], "x": X, "y": Y, "people": PEOPLE})
@@ -138,3 +139,32 @@ def test_the_json_is_as_it_was_and_a_pickled_plan_still_says_what_to_do():
     assert plan.benefit and plan.to_dict() == fields and "benefit" not in fields
     copy = pickle.loads(pickle.dumps(plan))
     assert copy.benefit is None and str(copy).startswith("Use 3 sensors of the pool c.")
+
+
+def test_evaluate_leads_with_the_figures_that_solve_gave():
+    built = model(f'{FIELD}; unit = "ppb"', POOL, GOAL, THREE)
+    plan = built.solve()
+    evaluation = built.evaluate(plan)
+    assert evaluation.benefit.to_dict() == pytest.approx(plan.benefit.to_dict())
+    assert f"Typical error in f: {error(read_by(plan)):.3g} ppb" in of_evaluation(evaluation)
+
+
+def correlated_history(n_rows, seed):
+    values = np.random.default_rng(seed).multivariate_normal(np.zeros(14), 9 * CORRELATION, n_rows)
+    return pd.DataFrame(
+        values, pd.date_range(f"{2020 + 2 * seed}-01-01", periods=n_rows), SITES["id"].tolist()
+    )
+
+
+def test_a_network_with_closed_stations_is_tested_on_the_others():
+    history = correlated_history(600, seed=0)
+    history.iloc[150:, :6] = np.nan
+    built = model("history = past; kernel = empirical(); noise = 0.1", POOL, GOAL, THREE, past=history)
+    plan = built.solve()
+    assert (plan.benefit.basis, plan.benefit.untested_sites) == ("history", 6)
+    assert "leave out 6 sites" in str(plan) and any("6 closed stations" in note for note in plan.notes)
+
+    later = correlated_history(200, seed=1).iloc[:, 6:]
+    evaluation = built.evaluate(plan, test=later)
+    assert (evaluation.benefit.after, evaluation.benefit.untested_sites) == (evaluation.error.plan, 6)
+    assert evaluation.benefit.after == pytest.approx(plan.benefit.after, rel=0.15)

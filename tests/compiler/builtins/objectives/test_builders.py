@@ -80,3 +80,4 @@ def test_the_value_of_a_plan(name):
     sensors = DETECTORS if name == "detection" else f"{FIELD}\n{FIXED}"
     built = model(f"{sensors}\n{direction} {expression}\nsubject to {{ count <= 2 }}", **TABLES)
     assert built.evaluate(pd.DataFrame({"sensor": READ})).value.estimate == pytest.approx(expected)
+    assert "Result" in str(built.solve(polish=False))

@@ -51,7 +51,8 @@ def _objective_label(goal: GoalStatement) -> str:
 def _measured(goal: GoalStatement) -> Expr:
     """Return the objective or, if it is the worst of parts of one kind, the first of those."""
     objective = goal.objective
-    if not (isinstance(objective, Call) and objective.name == "worst"):
+    entry = objective.entry if isinstance(objective, Call) else None
+    if not (isinstance(objective, Call) and isinstance(entry, ObjectiveEntry) and entry.variadic):
         return objective
     parts = [part.objective if isinstance(part, Split) else part for part in objective.operands]
     kinds = {part.name if isinstance(part, Call) else None for part in parts}

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from csdsl.core.constraints.relaxation import LinearRelaxation
+from csdsl.core.objectives.gaussian.districts import DistrictState
 from csdsl.core.problem import Effort, Sampling
 from csdsl.runtime import memory, thresholds
 from tests.support.models import chosen, matern, model, removed
@@ -62,19 +63,32 @@ def test_a_tight_spacing_holds_as_many_as_a_sweep_from_left_to_right():
         assert plan.value.estimate > removed(MATRIX, swept, 0.04)
 
 
-def test_districts_that_share_a_posterior_gain_what_each_does_alone(monkeypatch):
-    def state():
-        body = f"{FIELD}; {FIXED}; maximize worst(variance_reduction(f) per district); subject to {{ count <= 9 }}"
-        objective = model(body, spots=SPOTS)._compiled.objective
-        at_plan = objective.state_at((3, 50, 51, 200), Sampling(precise=True))
-        return objective.n_parts, at_plan.without(50).parts
+TWO_SLOTS = 'time { start = "2026-03-02"; slots = 2; step = 1 h; zone = "UTC" }'
+FAILING = FIXED.replace("}", "; response = 0.6 }")
+DISTRICT_MODELS = {
+    "fixed": f"{FIELD}; {FIXED}",
+    "failing": f"{FIELD}; {FAILING}",
+    "timed": f"{TWO_SLOTS}; {FIELD.replace('}', '; temporal = exponential(length: 2 h) }')}; {FAILING}",
+    "installed": f"{FIELD}; {FAILING}; sensors old {{ availability = fixed(area where x < 400); installed = true; "
+    "response = 0.5 }",
+}
 
-    n_joint, joint = state()
+
+@pytest.mark.parametrize("name", DISTRICT_MODELS)
+def test_districts_that_share_a_posterior_gain_what_each_does_alone(monkeypatch, name):
+    def parts():
+        goal = "maximize worst(variance_reduction(f) per district); subject to { count <= 9 }"
+        compiled = model(f"{DISTRICT_MODELS[name]}; {goal}", spots=SPOTS)._compiled
+        state = compiled.objective.state_at((3, 50, 51, 200, 201), Sampling(8, stratified=True, precise=True))
+        at_plan = state.without(50).without(3).parts
+        return type(at_plan), at_plan.values, at_plan.gains(np.arange(compiled.candidates.size))
+
+    joint_type, *joint = parts()
     monkeypatch.setattr(thresholds, "JOINT_DISTRICT_ENTRIES", 0)
-    n_apart, apart = state()
-    assert (n_joint, n_apart) == (1, 9)
-    assert joint.values == pytest.approx(apart.values)
-    assert joint.gains(np.arange(300)) == pytest.approx(apart.gains(np.arange(300)))
+    apart_type, *apart = parts()
+    assert joint_type is DistrictState and apart_type is not DistrictState
+    for ours, theirs in zip(joint, apart, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-9)
 
 
 def test_the_bound_on_the_worst_district_shares_the_probes_among_all():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
-from csdsl.core.problem import Objective, Selection
+from csdsl.core.problem import Objective, Sampling, Selection
 from csdsl.runtime.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -36,8 +36,9 @@ class PartsState(Protocol):
 class JointSearch(NamedTuple):
     """A way to search several objectives together, for less than each would take alone."""
 
-    initial_state: Callable[[], PartsState]
+    initial_state: Callable[[Sampling], PartsState | None]  # None if it cannot search on such scenarios
     step_cost: float
+    n_parts: int
 
 
 class ModelObjective(Objective):

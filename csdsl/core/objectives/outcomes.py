@@ -126,7 +126,10 @@ class Outcomes:
         return outcomes[np.searchsorted(np.cumsum(chances[:-1]), quantiles, side="right")]
 
     def expected(self, rows: Ints, worth: Callable[[Ints], Floats]) -> Floats:
-        """Return, for each of the rows, the sum over outcomes of its chance of one times that one's `worth`."""
+        """Return, for each of the rows, the sum over outcomes of its chance of one times that one's `worth`.
+
+        That is a number or an array for each outcome, along its first axis.
+        """
         chance = self.chance
         if self.is_identity:
             return worth(rows)
@@ -134,8 +137,10 @@ class Outcomes:
             return (chance @ worth(np.arange(chance.shape[1])))[rows]
         owners, entries = row_entries(chance.indptr, rows)
         outcomes, index = renumbered(chance.indices[entries], len(self))
-        terms = chance.data[entries] * worth(outcomes)[index]
-        return np.bincount(owners, terms, len(rows)).astype(float)
+        terms = worth(outcomes)[index].T * chance.data[entries]
+        if terms.ndim == 1:
+            return np.bincount(owners, terms, len(rows)).astype(float)
+        return np.column_stack([np.bincount(owners, each, len(rows)) for each in terms]).astype(float)
 
     def sites_read(self, n_sites: int) -> SitesRead:
         """Return the outcome and the site of each reading."""

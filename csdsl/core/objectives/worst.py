@@ -29,12 +29,16 @@ class Worst(Composition):
         first, *others = self.parts
         self._joint = first.searched_with(others) if others else None
         if self._joint:
-            self.step_cost, self.first_use_cost, self.n_parts = self._joint.step_cost, 0.0, 1
+            self.step_cost, self.first_use_cost, self.n_parts = (
+                self._joint.step_cost,
+                0.0,
+                self._joint.n_parts,
+            )
 
     def parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
-        if self._joint is None:
+        state = self._joint.initial_state(sampling) if self._joint else None
+        if state is None:
             return super().parts_at(plan, sampling)
-        state = self._joint.initial_state()
         for candidate in plan:
             state.add(candidate)
         return state

@@ -54,6 +54,8 @@ _WORK_PER_LISTED_READING = 100  # in array entries
 _BYTES_PER_LISTED_READING = 70
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
+_SHARED_PRODUCTS_PER_STEP_ENTRY = 200  # the same where many scenarios share a pass over the matrix
+_ENTRIES_PER_VIEW = 5e5  # A pass over so many entries takes as long as a step of one view's own posterior.
 _FILTER_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the time of one kernel entry
 
 
@@ -245,21 +247,28 @@ class VarianceReduction(GaussianUtility):
         return self.prior.verified and applies_to(self.outcomes, self.index, self.prior)
 
     def searched_with(self, others: Sequence[Utility]) -> JointSearch | None:
-        """Return one state for all demands, if they are of one field that fixed sensors read in one slot."""
+        """Return one state for all demands, if they are of one field that fixed sensors read."""
         parts = [
             self,
             *(other for other in others if isinstance(other, VarianceReduction) and self._is_like(other)),
         ]
         outcomes = self.outcomes
-        is_fixed = outcomes.certain.all() and outcomes.n_choices.all() and not outcomes.installed_rows
-        n_entries = sum(part.targets for part in parts) * self.prior.size
-        if len(parts) <= len(others) or self.has_time or outcomes.readings.shape[1] > 1 or not is_fixed:
-            return None
         is_stable = self.allows_single_precision and not self.why_inexact()
-        if n_entries > thresholds.JOINT_DISTRICT_ENTRIES or not is_stable:
+        is_fixed = np.diff(outcomes.chance.indptr).max(initial=0) <= 1 and outcomes.readings.shape[1] == 1
+        if len(parts) <= len(others) or not is_fixed or not is_stable:
             return None
-        step_cost = n_entries / _DOUBLE_PRODUCTS_PER_STEP_ENTRY + len(parts) * self.prior.size
-        return JointSearch(Districts([part.views[0] for part in parts], outcomes).initial_state, step_cost)
+        districts = Districts([part.views for part in parts], outcomes, self.index)
+        n_entries = sum(slot.n_entries for slot in districts.slots)
+        most_entries = thresholds.JOINT_DISTRICT_ENTRIES
+        if self.has_time:  # Separate posteriors use that space and time separate, and skip the distant slots.
+            most_entries = min(most_entries, _ENTRIES_PER_VIEW * sum(len(part.views) for part in parts))
+        if n_entries > most_entries:
+            return None
+        products = (
+            _DOUBLE_PRODUCTS_PER_STEP_ENTRY if outcomes.certain.all() else _SHARED_PRODUCTS_PER_STEP_ENTRY
+        )
+        step_cost = n_entries / products + sum(len(slot.numbers) * slot.n_points for slot in districts.slots)
+        return JointSearch(districts.initial_state, step_cost, n_parts=len(districts.slots))
 
     def mixed_with(self, others: Sequence[Utility], shares: Floats) -> VarianceReduction | None:
         """Return the utility for the mean of the demands, if all are of one field and the same readings."""

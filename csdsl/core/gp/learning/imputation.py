@@ -17,12 +17,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from csdsl.core.linalg.conditioning import invert_lower
 from csdsl.runtime.arrays import Bools, Floats, Ints, chunks
 from csdsl.runtime.threads import thread_map
 
-# EM stops after so many rounds, or when no covariance of standardized values changes by this much.
+# EM stops after so many rounds, or when no covariance of standardized values has this much further to go.
 _MAX_ROUNDS = 40
 _CONVERGED = 2e-3
 # The ridge on the standardized covariance when there are no rows. It halves with as many rows as columns.
@@ -30,7 +31,9 @@ _MAX_RIDGE = 0.2
 # A standard deviation below this share of the mean is rounding: the site never changes.
 _ROUNDING = 1e-12
 # The entries of the blocks that are inverted at a time.
-_CHUNK_ENTRIES = 1 << 19
+_CHUNK_ENTRIES = 1 << 17
+# Blocks up to this size are inverted by batched products, and larger ones one by one.
+_MAX_BATCHED_SIZE = 40
 # Sums over the blocks are rounded, so the number of their parts must not depend on the machine.
 _PARTIAL_SUMS = 2
 
@@ -130,16 +133,21 @@ def _expectation_maximization(values: Floats, is_gap: Bools) -> Imputed:
     filled = values
     covariance_sum = np.diag(gap_counts)
     previous = np.zeros((n_columns, n_columns))
+    last_change = 0.0
     for _ in range(_MAX_ROUNDS):
         mean = filled.mean(axis=0)
         centred = filled - mean
         matrix = (centred.T @ centred + covariance_sum) / (n_rows - 1)
-        if np.abs(matrix - previous).max() < _CONVERGED:
+        change = float(np.abs(matrix - previous).max())
+        # EM converges linearly, so changes that shrink by the ratio r add up to change r / (1 - r) from here on.
+        ratio = min(change / last_change, 0.5) if last_change else 0.5
+        if change * ratio / (1 - ratio) < _CONVERGED:
             break
         expected = _expectation_step(matrix + ridge, np.where(is_gap, 0, values - mean), is_gap)
         # The ridge only steadies the regression: left in, it would pile up in the gaps' variance.
         covariance_sum = _nearest_semidefinite(expected.covariance_sum - ridge * gap_counts)
         filled = np.where(is_gap, mean + expected.rows, values)
+        last_change = change if previous.any() else 0
         previous = matrix
     return Imputed(filled, covariance_sum / (n_rows - 1))
 
@@ -161,13 +169,11 @@ def _expectation_step(matrix: Floats, rows: Floats, is_gap: Bools) -> _Expectati
         covariance_sum = len(rows) * matrix - matrix @ blocks.inverse_sum @ matrix
         quadratic = float(np.vdot(blocks.solutions, rows))
         return _Expectations(blocks.solutions @ matrix, covariance_sum, blocks.log_determinant + quadratic)
-    factor = np.linalg.cholesky(matrix)
-    whitening = invert_lower(factor[None])[0]
-    precision = whitening.T @ whitening
+    (precision,), (log_determinant,) = _invert(matrix[None].copy())
     weighted = rows @ precision
     blocks = _solve_blocks(precision, is_gap, weighted)
     filled = rows - blocks.solutions
-    log_determinant = blocks.log_determinant + 2 * len(rows) * np.log(factor.diagonal()).sum()
+    log_determinant = blocks.log_determinant + len(rows) * log_determinant
     return _Expectations(filled, blocks.inverse_sum, log_determinant + float(np.vdot(filled, weighted)))
 
 
@@ -198,17 +204,36 @@ def _solve_blocks(matrix: Floats, mask: Bools, vectors: Floats) -> _BlockSolutio
             run_of = np.cumsum(starts_run) - 1
             run_lengths = np.bincount(run_of)
             cells = columns[starts_run, :, None] * size + columns[starts_run, None, :]
-            whitening = invert_lower(np.linalg.cholesky(matrix.take(cells)))
-            inverses = whitening.mT @ whitening
+            inverses, log_determinants = _invert(matrix.take(cells))
             by_row = inverses if starts_run.all() else inverses[run_of]
             solutions[rows, columns] = (by_row @ vectors[rows, columns][..., None])[..., 0]
-            inverses *= run_lengths[:, None, None]
+            if not starts_run.all():
+                inverses *= run_lengths[:, None, None]
             np.add.at(inverse_sum, cells.ravel(), inverses.ravel())
-            log_determinant -= 2 * run_lengths @ np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
+            log_determinant += float(run_lengths @ log_determinants)
         return inverse_sum, log_determinant
 
     inverse_sums, log_determinants = zip(*thread_map(solve_batches, range(_PARTIAL_SUMS)), strict=True)
     return _BlockSolutions(solutions, np.sum(inverse_sums, axis=0).reshape(size, size), sum(log_determinants))
+
+
+def _invert(matrices: Floats) -> tuple[Floats, Floats]:
+    """Return the inverses and the log determinants of a batch of positive definite matrices, which it overwrites."""
+    size = matrices.shape[-1]
+    if size <= _MAX_BATCHED_SIZE:
+        whitening = invert_lower(np.linalg.cholesky(matrices))
+        return whitening.mT @ whitening, -2 * np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
+    roots = np.empty((len(matrices), size))
+    for number, matrix in enumerate(matrices):
+        # LAPACK works in place on the transpose, and leaves one triangle of the inverse, with zeros in the other.
+        factor, failure = dpotrf(matrix.T, overwrite_a=True)
+        if failure:
+            raise np.linalg.LinAlgError("Matrix is not positive definite")
+        roots[number] = factor.diagonal()
+        triangle, _ = dpotri(factor, overwrite_c=True)
+        matrices[number] = triangle + triangle.T
+    np.einsum("bii->bi", matrices)[:] /= 2
+    return matrices, 2 * np.log(roots).sum(axis=1)
 
 
 def _nearest_semidefinite(matrix: Floats) -> Floats:

@@ -30,6 +30,7 @@ from csdsl.compiler.stage_cache import StageCache
 from csdsl.core.linalg.algebra import require_room
 from csdsl.core.linalg.conditioning import Conditioning, merge_readings
 from csdsl.core.linalg.covariance import Conditioned, Covariance
+from csdsl.core.linalg.faded import Faded
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error
 from csdsl.language.ir import Expr, Phenomenon
@@ -183,9 +184,12 @@ def _after_earlier_readings(process: Process, evidence: Evidence, noise: Floats,
     if not is_earlier.any():
         return evidence.prior
     earlier = merge_readings(evidence.points[is_earlier], noise[is_earlier])
-    entries = _CONDITIONING_ARRAYS * len(earlier.points) * evidence.prior.size
+    correlation = process.lag_one_correlation
+    points = evidence.slot_points if correlation is None else evidence.slot_points[: process.n_sites]
     hint = "Give only the most recent `readings`, or use fewer slots."
-    require_room(entries, "the earlier readings", hint, span)
+    require_room(_CONDITIONING_ARRAYS * len(earlier.points) * len(points), "the earlier readings", hint, span)
     process.require_room_for(len(earlier.points))
-    conditioning = Conditioning(evidence.joint, earlier.points, earlier.noise, process.span)
-    return Conditioned(evidence.prior, conditioning.whitened_cross(evidence.slot_points))
+    cross = Conditioning(evidence.joint, earlier.points, earlier.noise, process.span).whitened_cross(points)
+    if correlation is None:
+        return Conditioned(evidence.prior, cross)
+    return Faded(evidence.prior, cross, correlation, span)

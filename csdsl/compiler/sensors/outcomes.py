@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import block_diag, csr_array, eye_array
 
 from csdsl.compiler.cache import BuildCache
 from csdsl.compiler.sensors.attributes import noise_deviations, response_chances
@@ -42,6 +42,12 @@ class OutcomeTable:
         masks = [np.ones(len(pool_candidates), dtype=bool) for pool_candidates in candidates.pools] + working
         self._parts = [_pool_outcomes(cache, *pair, versions) for pair in zip(pools, masks, strict=True)]
         self._pools = [each.pool for each in pools]
+        may_be_given = [pool.installed and not pool.kind.traced for pool in self._pools]
+        # All outcomes are padded to the widest, so a few stations' long bundles would swell millions of single ones.
+        if all(part.readings.shape[1] == 1 for part in self._parts[: len(candidates.pools)]):
+            self._parts = [
+                _unbundled(part) if may else part for part, may in zip(self._parts, may_be_given, strict=True)
+            ]
         self._n_candidates = candidates.size
         self._readings = _stack_padded([part.readings for part in self._parts])
         by_version = zip(*(part.chances for part in self._parts), strict=True)
@@ -51,10 +57,8 @@ class OutcomeTable:
         self._installed_outcomes: Ints = np.zeros(0, dtype=int)
         if candidates.installed:
             # An installed sensor with a certain outcome needs no row to be drawn from, unless versions differ in it.
-            may_be_given = [
-                np.full(len(each), each.pool.installed and not each.pool.kind.traced) for each in pools
-            ]
-            is_given = self.outcomes().certain & np.concatenate(may_be_given)
+            n_rows = [part.chances[0].shape[0] for part in self._parts]
+            is_given = self.outcomes().certain & np.repeat(may_be_given, n_rows)
             self._installed_outcomes = self.chances[0][is_given].indices
             self.chances = [chance[~is_given] for chance in self.chances]
 
@@ -93,6 +97,18 @@ def _noise(part: _PoolOutcomes, pool: Pool, site_noise: Floats | None) -> Floats
         return part.noise
     # An outcome has one noise, so the site of its first reading stands for all.
     return site_noise[PointIndex(len(site_noise)).site(part.readings[:, 0])]
+
+
+def _unbundled(part: _PoolOutcomes) -> _PoolOutcomes:
+    """Return a row and an outcome for each reading of a pool, if all are sure to be taken. Else it stays as it is."""
+    chance = part.chances[0]
+    if part.noise is None or (chance.data != 1).any():
+        return part
+    readings = part.readings[chance.indices]
+    is_read = readings >= 0
+    noise = np.repeat(part.noise[chance.indices], is_read.sum(axis=1))
+    chances = [eye_array(len(noise), format="csr")] * len(part.chances)
+    return _PoolOutcomes(chances, readings[is_read][:, None], noise, part.states_noise)
 
 
 def _stack_padded(parts: list[Ints]) -> Ints:

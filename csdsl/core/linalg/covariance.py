@@ -108,6 +108,10 @@ class Covariance(ABC):
         """Return the matrices V (readings, size) such that K is `unconditioned()` less each V'V."""
         return []
 
+    def first_slot_factors(self, n_sites: int) -> list[Floats]:
+        """Return the columns of the `conditioning_factors` that belong to the first slot."""
+        return [factor[:, :n_sites] for factor in self.conditioning_factors()]
+
     def spatial_factor(self) -> Covariance:
         """Return the prior's factor over sites if it separates into time and space, and else the prior."""
         return self

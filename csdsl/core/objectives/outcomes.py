@@ -147,6 +147,11 @@ class Outcomes:
         is_read = self.readings >= 0
         return SitesRead(np.nonzero(is_read)[0], PointIndex(n_sites).site(self.readings[is_read]))
 
+    def most_readings(self, landed: Ints) -> int:
+        """Return the most readings that any scenario of `landed` (scenarios, probes) has."""
+        counts = np.where(landed >= 0, self.n_readings[landed], 0)
+        return int(counts.sum(axis=1).max(initial=0))
+
     def with_installed(self, landed: Ints) -> Ints:
         """Return (scenarios, probes) `landed` with the outcomes of the installed fixed sensors in front."""
         return np.hstack([np.tile(self.installed_outcomes, (len(landed), 1)), landed])

@@ -12,6 +12,7 @@ GOAL = "maximize variance_reduction(f)"
 FIXED = "sensors s { availability = fixed(area) }"
 UNRELIABLE = "sensors s { availability = fixed(area); response = 0.7 }"
 STEADY = "sensors s { availability = fixed(area); reads = always }"
+STATIONS = "sensors old { availability = fixed(area where x > 4500); installed = true }"
 STATIC = f"phenomenon f {{ {FIELD} }}"
 
 
@@ -47,6 +48,7 @@ READ_BEFORE = f"phenomenon f {{ {FIELD}; readings = earlier }}"
 TRIALS = [
     ("static stand-in", {"STAND_IN_STEP_COST": inf}, solving(200, timed(30), STEADY, 8)),
     ("overlaps", {"STAND_IN_STEP_COST": inf}, solving(200, timed(72), UNRELIABLE, 120)),
+    ("known readings", {"FILTERED_SLOTS": inf}, solving(250, timed(60), f"{FIXED}; {STATIONS}", 40)),
     ("dense overlaps", {"OVERLAP_GAIN": inf}, solving(200, timed(72), FIXED, 1_200, polish=False)),
     (
         "overlaps of long plans",

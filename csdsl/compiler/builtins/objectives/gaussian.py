@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from csdsl.compiler.builtins.objectives.stand_ins import variance_objective
 from csdsl.compiler.objective import ObjectiveContext, ObjectiveTerm, PredictionTask, Remainder
 from csdsl.compiler.phenomena.field import Field
 from csdsl.compiler.phenomena.prior import FreeTrend
@@ -12,17 +13,11 @@ from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
 from csdsl.core.linalg.conditioning import NOISE_FLOOR
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
-from csdsl.core.objectives.gaussian.overlaps import PairOverlaps, SearchedByOverlaps
-from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
-from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
-from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.gaussian.worst_deviation import WorstDeviation
 from csdsl.core.objectives.outcomes import Outcomes
-from csdsl.core.objectives.reach import SearchedByReach
 from csdsl.core.problem import Selection
 from csdsl.diagnostics import Span, error
 from csdsl.language.ir import Call
-from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats
 
 # Mutual information is finite without noise, but it is computed as the difference of two terms that are not.
@@ -106,32 +101,9 @@ def _variance_term(context: ObjectiveContext, call: Call, field: Field, demand: 
         max_value = _mean_variance(field, demand) / about_trend
     elif learned.nugget:
         max_value = 1 - learned.nugget / (_mean_variance(field, demand) + learned.nugget)
-    utility = VarianceReduction(
-        outcomes, field.posterior, demand, field.known, field.lag_one_correlation, max_value
-    )
-    utility.nugget = learned.nugget
-    objective = _quickest_search(context, utility)
+    objective = variance_objective(context, field, outcomes, demand, max_value)
     task = PredictionTask(field, demand, outcomes)
     return ObjectiveTerm(objective, call, prediction=task, offset=max(max_value - 1, 0))
-
-
-def _quickest_search(context: ObjectiveContext, utility: VarianceReduction) -> ExpectedUtility:
-    """Return the utility's expectation, with a stand-in for the search where exact steps would be dear."""
-    if context.is_drive_by:
-        return SearchedByReach(utility, VarianceReach(utility))
-    # A stand-in would forfeit the guarantee that a proof gives.
-    if (
-        utility.has_time
-        and utility.step_cost > thresholds.STAND_IN_STEP_COST
-        and not utility.submodularity_proof()
-    ):
-        if stand_in := static_stand_in(utility):
-            return SearchedAsStatic(utility, stand_in)
-        if overlaps := PairOverlaps.of(utility, context.max_probes):
-            return SearchedByOverlaps(utility, overlaps)
-    if utility.outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST:
-        return SearchedByReach(utility, VarianceReach(utility))
-    return ExpectedUtility(utility)
 
 
 def _mean_variance(field: Field, demand: Floats) -> float:

@@ -12,6 +12,8 @@ grows in proportion to the slots, where one factorization of all readings grows 
 Source: Kalman (1960), A New Approach to Linear Filtering and Prediction Problems.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +21,13 @@ import numpy as np
 from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE, whitening_of
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.linalg.points import PointIndex
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.core.objectives.outcomes import Outcomes
+from csdsl.runtime.arrays import Floats, Ints, chunks
+from csdsl.runtime.threads import thread_map
 
 _PASSES_PER_SLOT = 60  # over X, counted in multiplications
+_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the time of one kernel entry
+_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
 
 
 class MarkovField(NamedTuple):
@@ -31,12 +37,43 @@ class MarkovField(NamedTuple):
     correlation: float  # c
     earlier: Floats  # (rank, sites): those readings explain earlier' earlier in the first slot
 
+    @classmethod
+    def of(cls, covariance: Covariance, correlation: float) -> MarkovField:
+        """Take the field from its covariance over all slots."""
+        spatial = covariance.spatial_factor()
+        earlier = np.vstack([np.zeros((0, spatial.size)), *covariance.first_slot_factors(spatial.size)])
+        return cls(spatial, correlation, earlier)
+
 
 def filter_work(n_readings: int, n_sites: int, n_slots: int) -> float:
-    """Return roughly the multiplications that the filter takes for one scenario."""
+    """Return roughly the work of the filter for one scenario, in kernel entries."""
     per_slot = min(n_sites, n_readings / n_slots)
     n_rows = min(n_sites, n_readings) / 2
-    return n_slots * n_sites * (n_rows * (per_slot + _PASSES_PER_SLOT) + per_slot**2)
+    products = n_slots * n_sites * (n_rows * (per_slot + _PASSES_PER_SLOT) + per_slot**2)
+    return products / _PRODUCTS_PER_KERNEL_ENTRY
+
+
+def filtered_values(
+    field: MarkovField,
+    demand: Floats,
+    outcomes: Outcomes,
+    known: tuple[Ints, Floats],
+    landed: Ints,
+    dtype: type,
+) -> Floats:
+    """Return the `explained_variance` of the `known` points and noise together with each scenario of `landed`."""
+
+    def values_of(chunk: slice) -> Floats:
+        points, noise = outcomes.unpack(landed[chunk])
+        known_points, known_noise = (np.tile(each, (len(points), 1)) for each in known)
+        points = np.hstack([known_points, points])
+        noise = np.hstack([known_noise, noise])
+        return explained_variance(field, demand, points, noise, dtype)
+
+    n_sites = field.spatial.size
+    n_known_sites = len(np.unique(PointIndex(n_sites).site(known[0])))
+    entries = n_sites * min(n_sites, n_known_sites + outcomes.most_readings(landed))
+    return np.concatenate(thread_map(values_of, chunks(len(landed), entries, _CHUNK_ENTRIES)))
 
 
 def explained_variance(

@@ -9,6 +9,8 @@ site a in slot t + d, takes exactly this much of that gain, with q = c^(2 |d|) a
 A probe that takes the expected share r of a gain puts the *load* r / (1 - r) on it, and loads add up as precisions do:
 1 / (1 + their sum) of the gain is left. That is exact for two probes, and near for a plan that leaves much of the
 variance. No scenario is drawn, and a pick touches only the slots near it.
+
+If some readings are known, the first gains are those of `known_field.py`, and K is the mean of what they leave.
 """
 
 from __future__ import annotations
@@ -21,8 +23,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from csdsl.core.objectives.expectation import ExpectedUtility
+from csdsl.core.objectives.gaussian.filtered_reduction import FilteredReduction
+from csdsl.core.objectives.gaussian.known_field import KnownField
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
+from csdsl.core.objectives.utility import Utility
 from csdsl.core.problem import ObjectiveState, Sampling, Selection
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints, chunks
@@ -40,9 +45,12 @@ _TINY = 1e-30  # stands in for a gain of 0 as a divisor
 class PairOverlaps:
     """The first gain of each outcome, and the share of every gain that a reading takes."""
 
-    def __init__(self, utility: VarianceReduction) -> None:
+    def __init__(self, utility: VarianceReduction, known: KnownField | None = None) -> None:
+        """The `utility` knows of no reading."""
         assert utility.lag_one_correlation is not None
         self._utility = utility
+        self._known = known
+        self.start = known.value if known else 0.0
         self.index = utility.index
         self.points = utility.outcomes.readings[:, 0]
         self._fading = utility.lag_one_correlation**2
@@ -56,8 +64,13 @@ class PairOverlaps:
             self._demand_ahead[slot] += self._fading * self._demand_ahead[slot + 1]
 
     @classmethod
-    def of(cls, utility: VarianceReduction, n_probes: int) -> PairOverlaps | None:
-        """Return the overlaps, if they describe a plan of up to so many probes well."""
+    def of(
+        cls, utility: VarianceReduction, n_probes: int, filtered: FilteredReduction | None = None
+    ) -> PairOverlaps | None:
+        """Return the overlaps, if they describe a plan of up to so many probes well.
+
+        If some readings are known, `filtered` has them, and `utility` is its plain one.
+        """
         outcomes = utility.outcomes
         knows_readings = utility.has_logged_readings or len(outcomes.installed_outcomes)
         is_plain = utility.allows_single_precision and outcomes.readings.shape[1] == 1 and not knows_readings
@@ -70,10 +83,13 @@ class PairOverlaps:
         separable = np.outer(demand.sum(axis=1), demand.sum(axis=0)) / demand.sum()
         if np.abs(demand - separable).max() > _SEPARABLE_TOLERANCE * demand.max():
             return None
-        overlaps = cls(utility)
+        overlaps = cls(utility, filtered.known_field() if filtered else None)
         best_gain = (outcomes.chance @ overlaps.first_gains).max(initial=0)
         is_long = n_probes * overlaps.n_slots > thresholds.LONG_OVERLAP_STEPS
-        most_gain = (_LONG_PLAN_GAIN if is_long else thresholds.OVERLAP_GAIN) * utility.max_value
+        is_long |= filtered is not None and not filtered.can_condition
+        most_gain = (_LONG_PLAN_GAIN if is_long else thresholds.OVERLAP_GAIN) * (
+            utility.max_value - overlaps.start
+        )
         is_sparse = n_probes * best_gain <= most_gain
         return overlaps if is_sparse else None
 
@@ -81,9 +97,13 @@ class PairOverlaps:
     def first_gains(self) -> Floats:
         """What each outcome gains on its own."""
         slots, sites = self.index.split(self.points)
-        kdk_diagonal = self._site_demand @ np.square(self._kernel)
-        variances = self._kernel.diagonal()[sites] + self._utility.outcomes.noise
-        return self._demand_ahead[slots] * kdk_diagonal[sites] / variances
+        if self._known:
+            removable = self._known.removable[slots, sites]
+            variances = self._known.variances[slots, sites]
+        else:
+            removable = self._demand_ahead[slots] * (self._site_demand @ np.square(self._kernel))[sites]
+            variances = self._kernel.diagonal()[sites]
+        return removable / (variances + self._utility.outcomes.noise)
 
     def shares_taken(self, outcomes: Ints, chances: Floats, slot: int) -> tuple[slice, Floats]:
         """Return the slots near `slot`, and the expected share (slots, sites) that these outcomes in it take there."""
@@ -110,7 +130,8 @@ class PairOverlaps:
 
     @cached_property
     def _kernel(self) -> Floats:
-        return self._utility.prior.spatial_factor().dense().astype(np.float32)
+        matrix = self._known.mean_covariance if self._known else self._utility.prior.spatial_factor().dense()
+        return matrix.astype(np.float32)
 
     @cached_property
     def _kdk(self) -> Floats:
@@ -133,15 +154,14 @@ class SearchedByOverlaps(ExpectedUtility):
     is_steered = True
     draws_scenarios = False
 
-    def __init__(self, utility: VarianceReduction, overlaps: PairOverlaps) -> None:
+    def __init__(self, utility: Utility, overlaps: PairOverlaps) -> None:
         super().__init__(utility)
-        self._variance_reduction = utility
         self._overlaps = overlaps
         self.first_use_cost = 0.0
         self.step_cost = (2 * overlaps.max_lag + 1) * overlaps.index.n_sites
 
     def with_chance(self, chance: csr_array) -> SearchedByOverlaps:
-        other = SearchedByOverlaps(self._variance_reduction, self._overlaps)
+        other = SearchedByOverlaps(self.utility, self._overlaps)
         other._use_chance(chance)
         return other
 
@@ -150,7 +170,7 @@ class SearchedByOverlaps(ExpectedUtility):
             return super().state_at(plan, sampling)
         overlaps = self._overlaps
         loads = np.zeros((overlaps.n_slots, overlaps.index.n_sites))
-        state = _OverlapState(overlaps, self.outcomes, loads, value=0.0)
+        state = _OverlapState(overlaps, self.outcomes, loads, overlaps.start)
         for row in (*self.outcomes.installed_rows, *plan):
             state.add(row)
         return state

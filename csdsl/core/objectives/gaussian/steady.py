@@ -22,6 +22,8 @@ from csdsl.core.objectives.composition import Sum
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.utility import NOTHING_READ
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
+from csdsl.core.objectives.outcomes import Outcomes
+from csdsl.core.objectives.utility import Utility
 from csdsl.core.problem import ObjectiveState, Sampling, Selection, SwapTable
 from csdsl.runtime.arrays import Floats
 
@@ -35,16 +37,15 @@ class SearchedAsStatic(ExpectedUtility):
 
     is_steered = True
 
-    def __init__(self, utility: VarianceReduction, stand_in: ModelObjective) -> None:
+    def __init__(self, utility: Utility, stand_in: ModelObjective) -> None:
         super().__init__(utility)
-        self._variance_reduction = utility
         self._stand_in = stand_in
         self.step_cost = stand_in.step_cost
         self.first_use_cost = stand_in.first_use_cost
         self.n_parts = stand_in.n_parts
 
     def with_chance(self, chance: csr_array) -> SearchedAsStatic:
-        other = SearchedAsStatic(self._variance_reduction, self._stand_in.with_chance(chance))
+        other = SearchedAsStatic(self.utility, self._stand_in.with_chance(chance))
         other._use_chance(chance)
         return other
 
@@ -66,11 +67,13 @@ class SearchedAsStatic(ExpectedUtility):
         return self._stand_in.memory_bytes(scenarios, probes)
 
 
-def static_stand_in(utility: VarianceReduction) -> ModelObjective | None:
-    """Return a sum of static problems with nearly the same values, or None unless all sensors are steady."""
+def static_stand_in(utility: VarianceReduction, outcomes: Outcomes) -> ModelObjective | None:
+    """Return a sum of static problems with nearly the utility's values, or None unless all sensors are steady.
+
+    The `outcomes` are the utility's, with any installed sensors. Logged readings are left out.
+    """
     temporal = utility.prior.temporal_factor()
-    outcomes = utility.outcomes
-    if temporal is None or utility.has_logged_readings or outcomes.readings.shape[1] != len(temporal):
+    if temporal is None or outcomes.readings.shape[1] != len(temporal):
         return None
     sites = utility.index.site(outcomes.readings[:, :1])
     if not np.array_equal(outcomes.readings, utility.index.point(np.arange(len(temporal)), sites)):

@@ -32,7 +32,7 @@ SAMPLED_TARGETS = 64
 NOTHING_READ = (np.zeros(0, int), np.zeros(0))
 
 # Single precision is safe if the noise is at least this share of the variance at every point that is read,
-_SINGLE_PRECISION_NOISE = 1e-3
+SINGLE_PRECISION_NOISE = 1e-3
 # and if the largest variance lies between these, so that its square neither overflows nor underflows.
 _SINGLE_PRECISION_VARIANCES = (1e-6, 1e9)
 # Below this share of a point's variance, the search's floor on noise and its rounding show in the gains.
@@ -101,7 +101,7 @@ class GaussianUtility(Utility):
     def allows_single_precision(self) -> bool:
         """Whether the noise and the variances are such that single precision is safe."""
         low, high = _SINGLE_PRECISION_VARIANCES
-        is_noisy = self._least_noise_share >= _SINGLE_PRECISION_NOISE
+        is_noisy = self._least_noise_share >= SINGLE_PRECISION_NOISE
         return bool(is_noisy and low < self.prior.diagonal().max() < high)
 
     @cached_property

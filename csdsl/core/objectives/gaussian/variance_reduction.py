@@ -27,7 +27,7 @@ from csdsl.core.objectives.base import JointSearch
 from csdsl.core.objectives.gaussian import m_matrix
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work
 from csdsl.core.objectives.gaussian.districts import Districts
-from csdsl.core.objectives.gaussian.kalman import MarkovField, explained_variance, filter_work
+from csdsl.core.objectives.gaussian.kalman import MarkovField, filter_work, filtered_values
 from csdsl.core.objectives.gaussian.modal import Modes, explained_by_modes, leading_modes
 from csdsl.core.objectives.gaussian.nearest_landing.bound import applies_to, nearest_landing_bound
 from csdsl.core.objectives.gaussian.operators import is_well_known
@@ -46,17 +46,14 @@ from csdsl.diagnostics import error
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints, chunks
 from csdsl.runtime.memory import fits_in_memory
-from csdsl.runtime.threads import thread_map
 
 _SCENARIO_CHUNK_ENTRIES = 1 << 20  # covariance entries of the scenarios that are scored together
-_FILTER_CHUNK_ENTRIES = 1 << 19  # covariance entries of the scenarios that are filtered together
 _WORK_PER_LISTED_READING = 100  # in array entries
 _BYTES_PER_LISTED_READING = 70
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
 _SHARED_PRODUCTS_PER_STEP_ENTRY = 200  # the same where many scenarios share a pass over the matrix
 _ENTRIES_PER_VIEW = 5e5  # A pass over so many entries takes as long as a step of one view's own posterior.
-_FILTER_PRODUCTS_PER_KERNEL_ENTRY = 400  # multiplications of the filter in the time of one kernel entry
 
 
 class VarianceReduction(GaussianUtility):
@@ -109,11 +106,11 @@ class VarianceReduction(GaussianUtility):
         self.targets = sum(len(group.targets) for group in self._groups)
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
-        n_readings = self._most_readings(landed)
+        n_readings = self.outcomes.most_readings(landed)
         if seed and (spans := self._spans_for(n_readings)):
             return self._start + spans.removed_variance(self.outcomes, landed, np.random.default_rng(seed))
         if self._is_filtered(n_readings, SAMPLED_TARGETS if seed else self.targets):
-            return self._filtered_values(landed, n_readings, may_round=seed is not None)
+            return self._filtered_values(landed, may_round=seed is not None)
         generator = np.random.default_rng(seed) if seed else None
         n_drawn = ceil(SAMPLED_TARGETS / len(self._groups))
         values = np.full(len(landed), self._start)
@@ -125,11 +122,11 @@ class VarianceReduction(GaussianUtility):
         return values
 
     def rough_value(self, landed: Ints) -> float:
-        n_readings = self._most_readings(landed[None])
+        n_readings = self.outcomes.most_readings(landed[None])
         if not self._is_filtered(n_readings, self.targets):
             return super().rough_value(landed)
         if n_readings < self.index.n_sites or self._modes is None:
-            return float(self._filtered_values(landed[None], n_readings, may_round=True)[0])
+            return float(self._filtered_values(landed[None], may_round=True)[0])
         assert self.lag_one_correlation is not None
         points, noise = (
             np.append(*pair)
@@ -165,15 +162,10 @@ class VarianceReduction(GaussianUtility):
         whole = min(self._filter_work(n_readings), conditioning_work(n_readings, SAMPLED_TARGETS))
         return self._spans if thresholds.SPAN_SAVING * self._spans.work(n_readings) < whole else None
 
-    def _most_readings(self, landed: Ints) -> int:
-        counts = np.where(landed >= 0, self.outcomes.n_readings[landed], 0)
-        return int(counts.sum(axis=1).max(initial=0))
-
     def _filter_work(self, n_readings: int) -> float:
         """Return the filter's work for one scenario, in kernel entries."""
         n_slots, n_sites = self.demand.shape
-        products = filter_work(n_readings + len(self._known_readings[0]), n_sites, n_slots)
-        return products / _FILTER_PRODUCTS_PER_KERNEL_ENTRY
+        return filter_work(n_readings + len(self._known_readings[0]), n_sites, n_slots)
 
     def _is_filtered(self, n_readings: int, n_targets: int) -> bool:
         """Return whether a Kalman filter applies, and beats one factorization of all readings."""
@@ -181,29 +173,12 @@ class VarianceReduction(GaussianUtility):
             return False
         return self._filter_work(n_readings) < conditioning_work(n_readings, n_targets)
 
-    def _filtered_values(self, landed: Ints, n_readings: int, may_round: bool) -> Floats:
+    def _filtered_values(self, landed: Ints, may_round: bool) -> Floats:
         assert self.lag_one_correlation is not None
-        n_sites = self.index.n_sites
-        earlier = [factor[:, :n_sites] for factor in self._covariance.conditioning_factors()]
-        field = MarkovField(
-            self.prior.spatial_factor(),
-            self.lag_one_correlation,
-            np.vstack([np.zeros((0, n_sites)), *earlier]),
-        )
+        field = MarkovField.of(self._covariance, self.lag_one_correlation)
         # Rounding in single precision is far below the error of sampling, but an exact value gets double.
-        is_rough = may_round and self.allows_single_precision
-
-        def values_of(chunk: slice) -> Floats:
-            points, noise = self.outcomes.unpack(landed[chunk])
-            known_points, known_noise = (np.tile(known, (len(points), 1)) for known in self._known_readings)
-            points = np.hstack([known_points, points])
-            noise = np.hstack([known_noise, noise])
-            return explained_variance(
-                field, self.demand, points, noise, np.float32 if is_rough else np.float64
-            )
-
-        entries = n_sites * min(n_sites, n_readings)
-        return np.concatenate(thread_map(values_of, chunks(len(landed), entries, _FILTER_CHUNK_ENTRIES)))
+        dtype = np.float32 if may_round and self.allows_single_precision else np.float64
+        return filtered_values(field, self.demand, self.outcomes, self._known_readings, landed, dtype)
 
     def swaps(self, landed: Ints, sampling: Sampling) -> SwapTable | None:
         if self.has_time or not self.allows_single_precision or self.why_inexact():

@@ -56,7 +56,7 @@ def test_static_problems_stand_in_for_steady_sensors(temporal):
     utility = utility_of(
         temporal, readings, generator.uniform(0.02, 2, N_SITES), generator.random((20, N_SITES))
     )
-    stand_in = static_stand_in(utility)
+    stand_in = static_stand_in(utility, utility.outcomes)
     for plan in [(3,), (0, 4, 7), tuple(range(N_SITES))]:
         exact = utility.values(np.array([plan]))[0]
         assert stand_in.state_at(plan, Sampling()).value == pytest.approx(exact, rel=0.005)
@@ -64,9 +64,8 @@ def test_static_problems_stand_in_for_steady_sensors(temporal):
 
 def test_the_swaps_of_a_sum_are_differences_of_its_values():
     readings = np.arange(6) * N_SITES + np.arange(N_SITES)[:, None]
-    stand_in = static_stand_in(
-        utility_of(0.8 ** lags(6), readings, np.full(N_SITES, 0.3), np.ones((6, N_SITES)))
-    )
+    utility = utility_of(0.8 ** lags(6), readings, np.full(N_SITES, 0.3), np.ones((6, N_SITES)))
+    stand_in = static_stand_in(utility, utility.outcomes)
     before, after = (stand_in.value(plan, Sampling()).estimate for plan in [(0, 4, 7), (0, 5, 7)])
     table = stand_in.swaps((0, 4, 7), Sampling())
     assert table.value == pytest.approx(before)
@@ -74,7 +73,8 @@ def test_the_swaps_of_a_sum_are_differences_of_its_values():
 
 
 def test_polled_sensors_have_no_static_stand_in():
-    assert static_stand_in(polled(4, 0.5)) is None
+    utility = polled(4, 0.5)
+    assert static_stand_in(utility, utility.outcomes) is None
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6, 1])

@@ -1,0 +1,77 @@
+"""Choosing how variance reduction is searched: exactly, or by a stand-in where exact steps would be dear."""
+
+import numpy as np
+
+from csdsl.compiler.objective import ObjectiveContext
+from csdsl.compiler.phenomena.field import Field
+from csdsl.core.objectives.expectation import ExpectedUtility
+from csdsl.core.objectives.gaussian.filtered_reduction import FilteredReduction
+from csdsl.core.objectives.gaussian.overlaps import PairOverlaps, SearchedByOverlaps
+from csdsl.core.objectives.gaussian.steady import SearchedAsStatic, static_stand_in
+from csdsl.core.objectives.gaussian.variance_reach import VarianceReach
+from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
+from csdsl.core.objectives.outcomes import Outcomes
+from csdsl.core.objectives.reach import SearchedByReach
+from csdsl.runtime import thresholds
+from csdsl.runtime.arrays import Floats
+
+# The static stand-in leaves out readings from before the first slot, if they can explain no more than this share,
+# or if there is no other way.
+_MOST_IGNORED_SHARE = 0.2
+
+
+def variance_objective(
+    context: ObjectiveContext, field: Field, outcomes: Outcomes, demand: Floats, max_value: float
+) -> ExpectedUtility:
+    """Return the expected variance reduction, with the quickest search that suits it."""
+    if objective := _after_known_readings(context, field, outcomes, demand, max_value):
+        return objective
+    utility = VarianceReduction(
+        outcomes, field.posterior, demand, field.known, field.lag_one_correlation, max_value
+    )
+    utility.nugget = field.process.learned.nugget
+    if context.is_drive_by:
+        return SearchedByReach(utility, VarianceReach(utility))
+    if _has_dear_slots(utility):
+        if not utility.has_logged_readings and (stand_in := static_stand_in(utility, outcomes)):
+            return SearchedAsStatic(utility, stand_in)
+        if overlaps := PairOverlaps.of(utility, context.max_probes):
+            return SearchedByOverlaps(utility, overlaps)
+    if outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST:
+        return SearchedByReach(utility, VarianceReach(utility))
+    return ExpectedUtility(utility)
+
+
+def _after_known_readings(
+    context: ObjectiveContext, field: Field, outcomes: Outcomes, demand: Floats, max_value: float
+) -> ExpectedUtility | None:
+    """Return the objective for many slots of a Markov field with known readings, if a stand-in applies."""
+    correlation = field.lag_one_correlation
+    has_earlier = field.posterior is not field.prior
+    has_logged_inside = len(field.known[0]) > 0
+    if correlation is None or len(demand) < thresholds.FILTERED_SLOTS or context.is_drive_by:
+        return None
+    if not (has_earlier or has_logged_inside or len(outcomes.installed_outcomes)):
+        return None
+    utility = FilteredReduction(outcomes, field.posterior, demand, field.known, correlation, max_value)
+    utility.nugget = field.process.learned.nugget
+    # Around readings that are logged inside the slots, the exact search gains a few percent more.
+    if not _has_dear_slots(utility.plain) or (has_logged_inside and utility.can_condition):
+        return None
+    earlier_share = has_earlier * np.average(
+        correlation ** (2 * np.arange(len(demand))), weights=demand.sum(axis=1)
+    )
+    can_ignore_logs = not has_logged_inside and (
+        earlier_share <= _MOST_IGNORED_SHARE or not utility.can_condition
+    )
+    if can_ignore_logs and (stand_in := static_stand_in(utility.plain, outcomes)):
+        return SearchedAsStatic(utility, stand_in)
+    if overlaps := PairOverlaps.of(utility.plain, context.max_probes, utility):
+        return SearchedByOverlaps(utility, overlaps)
+    return None
+
+
+def _has_dear_slots(utility: VarianceReduction) -> bool:
+    """Tell whether exact steps are too dear. They are kept under a proof, since a stand-in forfeits its guarantee."""
+    is_dear = utility.has_time and utility.step_cost > thresholds.STAND_IN_STEP_COST
+    return is_dear and not utility.submodularity_proof()

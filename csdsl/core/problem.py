@@ -7,11 +7,11 @@ A plan is a set of candidates; as a vector x, it has 1 for each of them and 0 el
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -38,6 +38,9 @@ class Stream(IntEnum):
     VALUE = 100  # the scenarios of the reported value; attempt i at a target uses VALUE + i
 
 
+T = TypeVar("T")
+
+
 @dataclass(frozen=True)
 class Effort:
     """What a certificate may spend."""
@@ -46,6 +49,14 @@ class Effort:
     is_thorough: bool = False  # `certify = true`, and not `auto`
     delta: float = 0.0  # the chance that a bound may be false; at 0, none rests on sampling
     seed: int = 0
+    # A certificate may ask for bounds at several amounts of spending, which rest on the same dear parts.
+    _parts: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    def once(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Return a part of a bound, and keep it for the other bounds of this certificate."""
+        if key not in self._parts:
+            self._parts[key] = work_out()
+        return self._parts[key]
 
     def shared(self, n_ways: int) -> Effort:
         """Return the effort for one of so many bounds."""

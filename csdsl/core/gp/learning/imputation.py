@@ -26,6 +26,8 @@ from csdsl.runtime.threads import thread_map
 # EM stops after so many rounds, or when no covariance of standardized values has this much further to go.
 _MAX_ROUNDS = 40
 _CONVERGED = 2e-3
+# The ratio of two changes is taken to lie between these. The first few may shrink faster than later ones.
+_RATIOS = (0.2, 0.5)
 # The ridge on the standardized covariance when there are no rows. It halves with as many rows as columns.
 _MAX_RIDGE = 0.2
 # A standard deviation below this share of the mean is rounding: the site never changes.
@@ -140,7 +142,7 @@ def _expectation_maximization(values: Floats, is_gap: Bools) -> Imputed:
         matrix = (centred.T @ centred + covariance_sum) / (n_rows - 1)
         change = float(np.abs(matrix - previous).max())
         # EM converges linearly, so changes that shrink by the ratio r add up to change r / (1 - r) from here on.
-        ratio = min(change / last_change, 0.5) if last_change else 0.5
+        ratio = float(np.clip(change / last_change, *_RATIOS)) if last_change else _RATIOS[1]
         if change * ratio / (1 - ratio) < _CONVERGED:
             break
         expected = _expectation_step(matrix + ridge, np.where(is_gap, 0, values - mean), is_gap)

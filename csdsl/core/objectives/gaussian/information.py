@@ -18,7 +18,8 @@ Efficient Algorithms and Empirical Studies. Here the readings are noisy, and may
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -93,15 +94,22 @@ class InformationGain(GaussianUtility):
             yield self.online_bound(at_plan())
 
 
-class _ReadPrecisions(NamedTuple):
+@dataclass(frozen=True)
+class _ReadPrecisions:
     """The precision of the distinct points read, given all others, in each scenario."""
 
     points: Ints  # (scenarios, k), with -1 for a repeat and for no reading
     before: Floats  # (scenarios, k, k): P_AA, with the identity at each -1
     after: Floats  # P_AA + T
 
+    @cached_property
+    def inverses(self) -> tuple[Floats, Floats]:
+        """Those of `before` and of `after`."""
+        return np.linalg.inv(self.before), np.linalg.inv(self.after)
+
+    @cached_property
     def bits(self) -> Floats:
-        """Return J(A) in each scenario."""
+        """J(A) in each scenario."""
         return _half_log_det(self.after) - _half_log_det(self.before)
 
 
@@ -130,7 +138,7 @@ class MutualInformation(InformationGain):
         return np.inf  # The recursion over a tree knows nothing of J(A).
 
     def _bits(self, points: Ints, noise: Floats) -> Floats:
-        return super()._bits(points, noise) - self.read_precisions(points, noise).bits()
+        return super()._bits(points, noise) - self.read_precisions(points, noise).bits
 
     def bounds(
         self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
@@ -191,12 +199,11 @@ class _MutualInformationState:
 
     @property
     def values(self) -> Floats:
-        return self.field.values - self._read.bits()
+        return self.field.values - self._read.bits
 
     def gains(self, outcomes: Ints, averaged: bool) -> Floats:
         read = self._read
-        before_inverse = np.linalg.inv(read.before)
-        after_inverse = np.linalg.inv(read.after)
+        before_inverse, after_inverse = read.inverses
         border_entries = (read.points.size + self._n_scenarios) * self._utility.outcomes.readings.shape[1]
         rises = np.empty((self._n_scenarios, len(outcomes)))
         for chunk in chunks(len(outcomes), border_entries, _BORDER_ENTRIES):

@@ -13,6 +13,7 @@ total demand), and the shares that a plan with r degrees of freedom explains hav
 cut moves the bound by at most e sqrt(r) <= e (r / sqrt(r0) + sqrt(r0)) / 2, for any r0.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +106,19 @@ class _CutMatrix:
         return least * (1 + 1e-3)
 
 
+class _Measured(NamedTuple):
+    """All that the bounds need of T."""
+
+    size: int
+    squared_norm: float
+    interval: tuple[float, float]  # that holds its spectrum
+    cut_norm: float  # e
+    root_of_usual: float  # sqrt(r0)
+    pilot: Floats  # the moments that choose a polynomial
+    moments: Floats  # those that it is judged on
+    n_vectors: int
+
+
 def sampled_spectrum(
     covariance: Covariance,
     targets: Ints,
@@ -113,9 +127,33 @@ def sampled_spectrum(
     usual: float,
     effort: Effort,
 ) -> SampledBound | None:
-    """Return a bound that is tight at the `usual` degrees of freedom, or None if the effort does not allow one."""
+    """Return a bound that is tight at the `usual` degrees of freedom, or None if the effort does not allow one.
+
+    Several bounds may share the moments, since the polynomial of each depends on the pilot alone.
+    """
+    key = ("moments", covariance, targets.tobytes(), demand.tobytes())
+    measured = effort.once(key, partial(_measure, covariance, targets, demand, usual, effort))
+    if measured is None:
+        return None
+    level, polynomial = _majorant(measured.pilot, measured.interval, usual)
+
+    identity = Chebyshev.identity(measured.interval)
+    norm_excess = max(_largest(polynomial**2 - (_NORM_FACTOR * identity) ** 2), 0)
+    norm = np.sqrt(_NORM_FACTOR**2 * measured.squared_norm + measured.size * norm_excess)
+    excess = np.dot(polynomial.coef, measured.moments)
+    excess += 2 * norm * np.sqrt(np.log(1 / effort.delta) / measured.n_vectors)
+    excess += _ROUNDING * measured.size * np.abs(polynomial.coef) @ np.arange(1, len(measured.pilot) + 1)
+    excess += measured.cut_norm * measured.root_of_usual / 2
+    return SampledBound(
+        float(excess), level + measured.cut_norm / measured.root_of_usual / 2, degrees_of_freedom
+    )
+
+
+def _measure(
+    covariance: Covariance, targets: Ints, demand: Floats, usual: float, effort: Effort
+) -> _Measured | None:
     root_of_usual = max(usual, 1) ** 0.5
-    cut_norm = _CUT_LOSS * float(demand @ covariance.variances(targets)) / root_of_usual  # e
+    cut_norm = _CUT_LOSS * float(demand @ covariance.variances(targets)) / root_of_usual
     if not effort.delta or not cut_norm:
         return None
     cut = cut_norm / demand.sum()
@@ -132,16 +170,9 @@ def sampled_spectrum(
     interval = (-cut_norm - 1e-5 * highest, highest)
     generator = np.random.default_rng([effort.seed, Stream.SPECTRUM])
     pilot = _moments(matrix, interval, _Sample(sample.n_products, _PILOT_VECTORS), generator)
-    level, polynomial = _majorant(pilot, interval, usual)
-
-    identity = Chebyshev.identity(interval)
-    norm_excess = max(_largest(polynomial**2 - (_NORM_FACTOR * identity) ** 2), 0)
-    norm = np.sqrt(_NORM_FACTOR**2 * matrix.squared_norm + matrix.size * norm_excess)
-    excess = np.dot(polynomial.coef, _moments(matrix, interval, sample, generator))
-    excess += 2 * norm * np.sqrt(np.log(1 / effort.delta) / sample.n_vectors)
-    excess += _ROUNDING * matrix.size * np.abs(polynomial.coef) @ np.arange(1, len(pilot) + 1)
-    return SampledBound(
-        float(excess + cut_norm * root_of_usual / 2), level + cut_norm / root_of_usual / 2, degrees_of_freedom
+    moments = _moments(matrix, interval, sample, generator)
+    return _Measured(
+        matrix.size, matrix.squared_norm, interval, cut_norm, root_of_usual, pilot, moments, sample.n_vectors
     )
 
 

@@ -134,11 +134,17 @@ def _best_spectrum(
     covariance: Covariance, demand: Floats, degrees: Floats, fullest: Floats, effort: Effort
 ) -> tuple[_Spectrum, bool]:
     """Return the tightest spectral bound that the effort allows, and whether more effort would give the same."""
-    eigenvalues = covariance.eigenvalue_bounds(demand)
     targets = np.flatnonzero(demand)
-    if eigenvalues is None and _affords_eigenvalues(len(targets), effort):
+    subject = (covariance, demand.tobytes())
+
+    def find_eigenvalues() -> Floats | None:
+        eigenvalues = covariance.eigenvalue_bounds(demand)
+        if eigenvalues is not None or not _affords_eigenvalues(len(targets), effort):
+            return eigenvalues
         roots = np.sqrt(demand[targets])
-        eigenvalues = _eigenvalues(covariance.block(targets, targets) * roots * roots[:, None])
+        return _eigenvalues(covariance.block(targets, targets) * roots * roots[:, None])
+
+    eigenvalues = effort.once(("eigenvalues", *subject), find_eigenvalues)
     if eigenvalues is not None:
         return SpectralBound(eigenvalues, degrees), True
 
@@ -147,7 +153,11 @@ def _best_spectrum(
         return tangent.constant + float(tangent.weights @ fullest)
 
     some_work = _SOME_WORK * min(effort.work, thresholds.THOROUGH_BOUND_WORK / 20)
-    partial = partial_spectrum(covariance, targets, demand[targets], degrees, some_work)
+    partial = effort.once(
+        ("partial factor", *subject),
+        lambda: partial_spectrum(covariance, targets, demand[targets], degrees, some_work),
+    )
+    partial = replace(partial, degrees_of_freedom=degrees)
     spectra: list[_Spectrum | None] = [partial]
     if partial.remainder > _SMALL_REMAINDER * at_fullest(partial):
         rest = replace(effort, work=effort.work - some_work)

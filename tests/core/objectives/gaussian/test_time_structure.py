@@ -158,7 +158,7 @@ def test_a_precise_search_gets_true_values_and_no_stand_in():
     single = polled(5, 0.6)
     plan = (0, 2, 4, 7)
     for objective in (
-        SearchedAsStatic(steady, static_stand_in(steady)),
+        SearchedAsStatic(steady, static_stand_in(steady, steady.outcomes)),
         SearchedByOverlaps(single, PairOverlaps(single)),
     ):
         exact = pytest.approx(objective.value(plan, Sampling()).estimate, rel=1e-9)

@@ -65,10 +65,18 @@ def test_a_tight_spacing_holds_as_many_as_a_sweep_from_left_to_right():
 
 TWO_SLOTS = 'time { start = "2026-03-02"; slots = 2; step = 1 h; zone = "UTC" }'
 FAILING = FIXED.replace("}", "; response = 0.6 }")
+CHANCES = pd.DataFrame(
+    {
+        "sensor": np.repeat(range(250), 3),
+        "site": np.arange(750) * 7 % 50,
+        "probability": 0.3,
+    }
+)
 DISTRICT_MODELS = {
     "fixed": f"{FIELD}; {FIXED}",
     "failing": f"{FIELD}; {FAILING}",
     "timed": f"{TWO_SLOTS}; {FIELD.replace('}', '; temporal = exponential(length: 2 h) }')}; {FAILING}",
+    "moving": f"{FIELD}; sensors s {{ availability = probabilities(chances) }}",
     "installed": f"{FIELD}; {FAILING}; sensors old {{ availability = fixed(area where x < 400); installed = true; "
     "response = 0.5 }",
 }
@@ -78,7 +86,7 @@ DISTRICT_MODELS = {
 def test_districts_that_share_a_posterior_gain_what_each_does_alone(monkeypatch, name):
     def parts():
         goal = "maximize worst(variance_reduction(f) per district); subject to { count <= 9 }"
-        compiled = model(f"{DISTRICT_MODELS[name]}; {goal}", spots=SPOTS)._compiled
+        compiled = model(f"{DISTRICT_MODELS[name]}; {goal}", spots=SPOTS, chances=CHANCES)._compiled
         state = compiled.objective.state_at((3, 50, 51, 200, 201), Sampling(8, stratified=True, precise=True))
         at_plan = state.without(50).without(3).parts
         return type(at_plan), at_plan.values, at_plan.gains(np.arange(compiled.candidates.size))

@@ -16,7 +16,7 @@ import numpy as np
 
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.views import SlotView
-from csdsl.runtime.arrays import Bools, Floats, Ints
+from csdsl.runtime.arrays import Floats, Ints
 
 
 class _District(NamedTuple):
@@ -63,16 +63,17 @@ class SlotDistricts:
 
 
 class DistrictPosterior:
-    """The state of one slot after k readings, each of which some scenarios may lack.
+    """The state of one slot after k readings, whose points may differ between the scenarios.
 
-    Its arrays are only ever replaced, so copies may share them.
+    The scenarios share the rows of K at the distinct points. Arrays are only ever replaced, so copies may share them.
     """
 
     def __init__(self, model: SlotDistricts, n_scenarios: int) -> None:
         self.model = model
         self._keys: list[int] = []  # (k,): the probe that gave each reading
-        self._points: list[int] = []  # (k,): A
-        self._rows = np.zeros((0, model.n_points))  # K_A
+        self._row_points = np.zeros(0, int)  # (rows,): the distinct points read
+        self._rows = np.zeros((0, model.n_points))
+        self._rows_read = np.zeros((n_scenarios, 0), int)  # (scenarios, k): each reading's row
         self._inverse = np.zeros((n_scenarios, 0, 0))  # G, with zeros where a scenario lacks a reading
         self._variances = model.covariance.diagonal()[None, : model.n_points]  # (scenarios, points)
         self._removable = model.kdk_diagonals[:, None]  # (demands, scenarios, points)
@@ -82,22 +83,34 @@ class DistrictPosterior:
         shares = 1 / (len(self._variances) * (np.maximum(self._variances.take(points, axis=1), 0) + noise))
         return np.einsum("psx,sx->px", self._removable.take(points, axis=2), shares)
 
-    def add(self, key: int, point: int, noise: float, is_read: Bools) -> None:
-        """Add a probe that reads this point in the scenarios that `is_read` marks."""
-        row = self.model.rows(np.array([point]))[0]
-        cross = self._rows[:, point]
-        weights = self._inverse @ cross  # (scenarios, k)
-        innovation = np.maximum(row[point] - weights @ cross, 0) + noise
-        coefficients = np.column_stack([-weights, np.ones(len(weights))])
+    def add(self, key: int, points: Ints, noise: Floats) -> None:
+        """Add a probe that reads one of these `points` in each scenario, or none for -1."""
+        is_read = (points >= 0) & (points < self.model.n_points)
+        if not is_read.any():
+            return
+        # A scenario without a reading gets coefficients of 0, so any row will do.
+        points = np.where(is_read, points, points[is_read.argmax()])
+        rows_read = self._fetch_rows(points)
+        cross = self._rows[self._rows_read, points[:, None]]  # (scenarios, k)
+        weights = (self._inverse @ cross[:, :, None])[:, :, 0]
+        innovation = np.maximum(self._rows[rows_read, points] - np.vecdot(weights, cross), 0) + noise
+        coefficients = np.column_stack([-weights, np.ones(len(points))])
         coefficients *= (is_read / np.sqrt(innovation))[:, None]
 
         self._keys = [*self._keys, key]
-        self._points = [*self._points, point]
-        self._rows = np.vstack([self._rows, row])
-        inverse = np.zeros((len(weights), len(self._keys), len(self._keys)))
+        self._rows_read = np.column_stack([self._rows_read, rows_read])
+        inverse = np.zeros((len(points), len(self._keys), len(self._keys)))
         inverse[:, :-1, :-1] = self._inverse
         self._inverse = inverse
         self._update(coefficients, sign=1)
+
+    def _fetch_rows(self, points: Ints) -> Ints:
+        """Return the row of each point, after adding those that are new."""
+        new = sorted(set(points.tolist()).difference(self._row_points.tolist()))
+        if new:
+            self._rows = np.vstack([self._rows, self.model.rows(np.array(new))])
+            self._row_points = np.append(self._row_points, new)
+        return (points[:, None] == self._row_points).argmax(axis=1)
 
     def without(self, key: int) -> DistrictPosterior:
         """Return a new state that lacks the probe added under `key`. This one stays as it is."""
@@ -112,14 +125,17 @@ class DistrictPosterior:
 
         kept = [reading for reading in range(len(self._keys)) if reading != position]
         other._keys = [self._keys[reading] for reading in kept]
-        other._points = [self._points[reading] for reading in kept]
-        other._rows = self._rows[kept]
+        rows_read = self._rows_read.take(kept, axis=1)
+        is_needed = np.bincount(rows_read.ravel(), minlength=len(self._rows)) > 0
+        other._rows_read = (np.cumsum(is_needed) - 1)[rows_read]
+        other._row_points = self._row_points[is_needed]
+        other._rows = self._rows[is_needed]
         other._inverse = other._inverse.take(kept, axis=1).take(kept, axis=2)
         return other
 
     def _update(self, coefficients: Floats, sign: int) -> None:
         """Replace C by C - sign u u' and G by G + sign c c', for u = c' K_A and `coefficients` c (scenarios, k)."""
-        u = coefficients @ self._rows
+        (u,) = self._combine(coefficients[None])
         districts = self.model.districts
         products = np.empty((len(districts), *u.shape))  # K v_p, and in the end the new diagonals
         gains = np.empty((len(districts), len(u), 1))
@@ -129,11 +145,20 @@ class DistrictPosterior:
             gains[position, :, 0] = np.vecdot(weighted, at_targets)
             np.matmul(weighted, rows, out=products[position])
         # C v_p = K v_p - K_A' G (K v_p)_A. Since g_p u is a sum of the same rows, it shares their product.
-        kriged = (products.take(self._points, axis=2).swapaxes(0, 1) @ self._inverse).swapaxes(0, 1)
-        weights = kriged + gains * coefficients * (sign / 2)  # (demands, scenarios, k)
-        products -= (weights.reshape(-1, len(self._rows)) @ self._rows).reshape(products.shape)
+        cells = np.arange(0, u.size, u.shape[1])[:, None] + self._row_points[self._rows_read]
+        at_read = products.reshape(len(districts), -1).take(cells, axis=1)  # (demands, scenarios, k)
+        kriged = (at_read.swapaxes(0, 1) @ self._inverse).swapaxes(0, 1)
+        products -= self._combine(kriged + gains * coefficients * (sign / 2))
         products *= -2 * sign * u
         products += self._removable
         self._removable = products
         self._variances = self._variances - sign * u * u
         self._inverse = self._inverse + np.einsum("si,sj->sij", sign * coefficients, coefficients)
+
+    def _combine(self, weights: Floats) -> Floats:
+        """Return the sums (sums, scenarios, points) of the rows read, with `weights` (sums, scenarios, k)."""
+        n_sums, n_scenarios, _ = weights.shape
+        n_rows = len(self._rows)
+        firsts = n_rows * np.arange(n_sums * n_scenarios).reshape(n_sums, n_scenarios, 1)
+        by_row = np.bincount((firsts + self._rows_read).ravel(), weights.ravel(), firsts.size * n_rows)
+        return (by_row.reshape(-1, n_rows) @ self._rows).reshape(n_sums, n_scenarios, -1)

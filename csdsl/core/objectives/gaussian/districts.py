@@ -1,4 +1,4 @@
-"""The variance reduction of several demands at once, for fixed sensors, which may fail."""
+"""The variance reduction of several demands at once, for probes that each give at most one reading."""
 
 from __future__ import annotations
 
@@ -56,13 +56,9 @@ class DistrictState:
     def add(self, candidate: int) -> None:
         self.values = self.values + self._gain(candidate)
         landed = self.outcomes.draw(candidate, self.sampling)
-        outcome = landed.max()  # It has only one, where it has any.
-        if outcome < 0:
-            return
-        point = int(self.outcomes.readings[outcome, 0])
+        points = np.where(landed >= 0, self.outcomes.readings[landed, 0], -1)
         for posterior in self.posteriors:
-            if 0 <= point < posterior.model.n_points:
-                posterior.add(candidate, point, self.outcomes.noise[outcome], is_read=landed >= 0)
+            posterior.add(candidate, points, self.outcomes.noise[landed])
 
     def without(self, candidate: int) -> DistrictState:
         other = replace(self, posteriors=[posterior.without(candidate) for posterior in self.posteriors])

@@ -53,6 +53,9 @@ _BYTES_PER_LISTED_READING = 70
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
 _SHARED_PRODUCTS_PER_STEP_ENTRY = 200  # the same where many scenarios share a pass over the matrix
+_MOST_JOINT_POINTS_IF_MOVING = (
+    300  # Scenarios then read many different rows, and each demand passes over all.
+)
 _ENTRIES_PER_VIEW = 5e5  # A pass over so many entries takes as long as a step of one view's own posterior.
 
 
@@ -222,15 +225,16 @@ class VarianceReduction(GaussianUtility):
         return self.prior.verified and applies_to(self.outcomes, self.index, self.prior)
 
     def searched_with(self, others: Sequence[Utility]) -> JointSearch | None:
-        """Return one state for all demands, if they are of one field that fixed sensors read."""
+        """Return one state for all demands, if they are of one field and each probe gives at most one reading."""
         parts = [
             self,
             *(other for other in others if isinstance(other, VarianceReduction) and self._is_like(other)),
         ]
         outcomes = self.outcomes
         is_stable = self.allows_single_precision and not self.why_inexact()
-        is_fixed = np.diff(outcomes.chance.indptr).max(initial=0) <= 1 and outcomes.readings.shape[1] == 1
-        if len(parts) <= len(others) or not is_fixed or not is_stable:
+        if len(parts) <= len(others) or outcomes.readings.shape[1] > 1 or not is_stable:
+            return None
+        if outcomes.n_choices.max(initial=0) > 1 and self.prior.size > _MOST_JOINT_POINTS_IF_MOVING:
             return None
         districts = Districts([part.views for part in parts], outcomes, self.index)
         n_entries = sum(slot.n_entries for slot in districts.slots)

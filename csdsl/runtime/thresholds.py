@@ -138,7 +138,8 @@ REACH_STEP_COST = 2e5
 # With slots, a search goes by a stand-in, where one applies, if an exact step would touch more than this many entries
 # in each scenario. Benchmarks: static stand-in, overlaps.
 STAND_IN_STEP_COST = 5e4
-# From so many slots on, stand-ins also apply after known readings of a Markov field. Benchmark: known readings.
+# From so many slots on, stand-ins also apply after known readings of a Markov field, and the information gain of
+# steady sensors is a sum of static problems. Benchmark: known readings.
 FILTERED_SLOTS = 12
 # Overlaps of pairs stand in only while the most probes, each with the best first gain, would gain at most this many
 # times the range. Benchmark: dense overlaps.

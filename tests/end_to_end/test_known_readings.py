@@ -1,10 +1,13 @@
 """Many slots after installed stations and logged readings, against plain kriging. All data is made up."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from csdsl.core.objectives.gaussian.filtered_reduction import FilteredReduction
+from csdsl.core.objectives.gaussian.steady_information import SteadyInformation
 from csdsl.core.problem import Sampling
 from csdsl.runtime import thresholds
 from tests.support.models import matern, model
@@ -37,7 +40,7 @@ def kriged(readings, n_slots=N_SLOTS):
     return total / (n_slots * N_SITES)
 
 
-def built(known, pool="", count=4, n_slots=N_SLOTS):
+def built(known, pool="", count=4, n_slots=N_SLOTS, goal="variance_reduction(f)"):
     logged = [reading for reading in known if reading not in STATIONS]
     log = pd.DataFrame(
         [
@@ -53,7 +56,7 @@ def built(known, pool="", count=4, n_slots=N_SLOTS):
         }}
         sensors s {{ availability = fixed(area); {pool} }}
         {stations if STATIONS[0] in known else ""}
-        maximize variance_reduction(f); subject to {{ count <= {count} }}"""
+        maximize {goal}; subject to {{ count <= {count} }}"""
     return model(text, spots=SPOTS, **({"earlier": log} if logged else {}))
 
 
@@ -115,3 +118,30 @@ def test_the_memory_for_earlier_readings_does_not_grow_with_the_slots(monkeypatc
     monkeypatch.setattr(FilteredReduction, "can_condition", False)
     plan = built(EARLIER, n_slots=200).solve()
     assert plan.value.estimate == pytest.approx(kriged(EARLIER + polled(plan), n_slots=200))
+
+
+def test_first_gains_are_exact_under_a_demand_that_moves(monkeypatch):
+    monkeypatch.setattr(FilteredReduction, "can_condition", False)
+    objective = built(EARLIER, goal="exceedance(f, limit: 0.8)")._compiled.objective
+    assert isinstance(objective.utility, FilteredReduction)
+    candidates = np.arange(0, N_SITES * N_SLOTS, 7)
+    before = objective.value((), Sampling()).estimate
+    truths = [objective.value((candidate,), Sampling()).estimate - before for candidate in candidates]
+    assert objective.state_at((), Sampling()).gains(candidates) == pytest.approx(truths, rel=1e-6)
+
+
+@pytest.mark.parametrize("known", [[], STATIONS], ids=["alone", "installed"])
+def test_the_information_of_steady_sensors_is_that_of_all_their_readings(known):
+    def bits(chosen):
+        sites = [*chosen, *{site for _, site in known}]
+        hours = np.arange(N_SLOTS)
+        matrix = np.kron(np.exp(-np.abs(hours[:, None] - hours) / 2), SPATIAL[np.ix_(sites, sites)])
+        return np.linalg.slogdet(np.eye(len(matrix)) + matrix / NOISE**2).logabsdet / np.log(4)
+
+    steady = built(known, "reads = always", count=2, goal="information_gain(f)")
+    assert isinstance(steady._compiled.objective.utility, SteadyInformation)
+    plan = steady.solve(polish=False, certify=True)
+    assert plan.value.estimate == pytest.approx(bits([int(probe.sensor[1:]) for probe in plan.probes]))
+    best = max(map(bits, combinations(range(N_SITES), 2)))
+    assert plan.guarantee and plan.certificate.bound >= best - 1e-9 and plan.value.estimate > 0.99 * best
+    assert steady._compiled.objective.plan_layers()

@@ -13,11 +13,14 @@ from csdsl.core.linalg.algebra import MAX_DENSE_POINTS, require_room
 from csdsl.core.linalg.conditioning import NOISE_FLOOR
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.information import InformationGain, MutualInformation
+from csdsl.core.objectives.gaussian.steady import steady_sites
+from csdsl.core.objectives.gaussian.steady_information import SteadyInformation
 from csdsl.core.objectives.gaussian.worst_deviation import WorstDeviation
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.problem import Selection
 from csdsl.diagnostics import Span, error
 from csdsl.language.ir import Call
+from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats
 
 # Mutual information is finite without noise, but it is computed as the difference of two terms that are not.
@@ -137,7 +140,13 @@ def information_gain(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     outcomes = context.readings_of(field)
     _require_noise(field, outcomes, call.span)
     n_sites = len(context.cache.workspace.sites)
-    utility = InformationGain(outcomes, field.posterior, n_sites, field.known, context.max_probes)
+    has_logs = field.posterior is not field.prior or len(field.known[0])
+    sites = None if has_logs else steady_sites(outcomes, field.prior)
+    utility: SteadyInformation | InformationGain
+    if sites is not None and outcomes.readings.shape[1] >= thresholds.FILTERED_SLOTS:
+        utility = SteadyInformation(outcomes, sites, field.prior, context.max_probes)
+    else:
+        utility = InformationGain(outcomes, field.posterior, n_sites, field.known, context.max_probes)
     utility.nugget = field.process.learned.nugget
     return ObjectiveTerm(ExpectedUtility(utility), call)
 

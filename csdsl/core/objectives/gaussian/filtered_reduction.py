@@ -15,16 +15,18 @@ import numpy as np
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.objectives.gaussian.kalman import MarkovField, filter_work, filtered_values
 from csdsl.core.objectives.gaussian.known_field import KnownField, known_field
-from csdsl.core.objectives.gaussian.utility import NOTHING_READ, SINGLE_PRECISION_NOISE, known_readings
+from csdsl.core.objectives.gaussian.utility import (
+    MOST_CONDITIONED_ENTRIES,
+    NOTHING_READ,
+    SINGLE_PRECISION_NOISE,
+    known_readings,
+)
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
 from csdsl.core.objectives.utility import OutcomeRelaxation, Utility, UtilityState
 from csdsl.core.problem import Effort, LinearBound, Relaxation, Sampling, Selection
 from csdsl.runtime.arrays import Floats, Ints
-
-# Bounds and maps need the conditioned slots. They go without if those take more entries than this.
-_MOST_CONDITIONED_ENTRIES = 2e7
 
 
 class FilteredReduction(Utility):
@@ -91,7 +93,7 @@ class FilteredReduction(Utility):
     def can_condition(self) -> bool:
         """Whether it is quick to condition every slot in advance."""
         rank = len(self._field.earlier) + len(self._known[0])
-        return rank * self._covariance.size <= _MOST_CONDITIONED_ENTRIES
+        return rank * self._covariance.size <= MOST_CONDITIONED_ENTRIES
 
     def initial_state(self, sampling: Sampling) -> UtilityState:
         return self._conditioned.initial_state(sampling)

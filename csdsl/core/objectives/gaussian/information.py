@@ -25,7 +25,7 @@ import numpy as np
 
 from csdsl.core.linalg.conditioning import Conditioning, floor_noise, reading_covariances
 from csdsl.core.linalg.covariance import Covariance
-from csdsl.core.objectives.gaussian.utility import GaussianUtility, known_readings
+from csdsl.core.objectives.gaussian.utility import GaussianUtility, known_readings, online_bound
 from csdsl.core.objectives.gaussian.views import View
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.utility import OutcomeRelaxation, UtilityState, mean_over_scenarios
@@ -74,9 +74,10 @@ class InformationGain(GaussianUtility):
         super().__init__(outcomes, [View(self._posterior, self._start, slot=None, demand=None)], n_sites)
 
         reading_noise = np.broadcast_to(outcomes.noise[:, None], outcomes.readings.shape)
-        self._first_gains = information_gain(self._posterior, outcomes.readings, reading_noise)
+        first_gains = information_gain(self._posterior, outcomes.readings, reading_noise)
+        self.first_bound = LinearBound(self._start, first_gains, "online")  # at the empty plan
         n_probes = max_probes + len(outcomes.installed_rows)
-        self.max_value = self._start + n_probes * float(self._first_gains.max(initial=0))
+        self.max_value = self._start + n_probes * float(first_gains.max(initial=0))
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
         n_readings = landed.shape[1] * self.outcomes.readings.shape[1]
@@ -89,9 +90,9 @@ class InformationGain(GaussianUtility):
     def bounds(
         self, at_plan: Callable[[], UtilityState], counts: OutcomeRelaxation, effort: Effort
     ) -> Iterator[LinearBound]:
-        yield LinearBound(self._start, self._first_gains, "online")
+        yield self.first_bound
         if not self.why_inexact():
-            yield self.online_bound(at_plan())
+            yield online_bound(self, at_plan())
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """What known readings leave for one more reading to gain, in a field that is Markov in time.
 
-Let C_t be the covariance of slot t given the readings up to it, from the Kalman filter, and let the demand be w_t D.
-A reading of site z in slot t gains w_t g in that slot, with g = (C_t D C_t)_zz / ((C_t)_zz + noise). Its gain in the
-next slot is w_(t+1) p g, where the *persistence* p is exact: it allows for the readings of that slot too. Further
-slots are taken to multiply their own persistences, which is exact if nothing later is known.
+Let C_t be the covariance of slot t given the readings up to it, from the Kalman filter. If nothing later is known, a
+reading of site z in slot t gains exactly (C_t H_t C_t)_zz / ((C_t)_zz + noise), where H_t is the sum over u >= t of
+c^(2 (u - t)) D_u, for the demand D_u of slot u.
+
+Later readings take some of that. The share of a gain that lasts from one slot to the next, its *persistence*, is then
+less than c². It is worked out for each step under the mean demand, and the steps are taken to multiply.
 """
 
 from typing import NamedTuple
@@ -21,7 +23,7 @@ class KnownField(NamedTuple):
     """A reading of site z in slot t gains about removable[t, z] / (variances[t, z] + its noise) in all."""
 
     value: float  # of the known readings alone
-    mean_covariance: Floats  # (sites, sites): the mean of C_t, weighted by w_t
+    mean_covariance: Floats  # (sites, sites): the mean of C_t, weighted by each slot's demand
     variances: Floats  # (slots, sites)
     removable: Floats  # (slots, sites)
 
@@ -37,8 +39,10 @@ def known_field(
     slot_weights = demand.sum(axis=1) / demand.sum()
     fading = field.correlation**2
 
-    def removable_by(cross: Floats) -> Floats:
-        return np.einsum("x,xz,xz->z", site_demand, cross, cross)
+    demand_ahead = _summed_ahead(demand, np.full(demand.shape, fading))  # H_t
+
+    def mean_gains(cross: Floats, variances: Floats) -> Floats:
+        return site_demand @ np.square(cross) / (np.maximum(variances, 0) + usual_noise)
 
     mean_covariance = np.zeros(prior.shape)
     variances, removable = np.zeros((2, *demand.shape))
@@ -54,19 +58,25 @@ def known_field(
             if previous is not None:
                 whitened_before = field.correlation * whitening @ previous[read]
                 cross = field.correlation * previous - whitened.T @ whitened_before  # between the two slots
-                left_before = np.maximum(variances[slot - 1] - np.square(whitened_before).sum(axis=0), 0)
-                gains_now = removable_by(cross) / (left_before + usual_noise)
-                gains_before = removable[slot - 1] / (variances[slot - 1] + usual_noise)
+                gains_now = mean_gains(cross, previous.diagonal() - np.square(whitened_before).sum(axis=0))
+                gains_before = mean_gains(previous, previous.diagonal())
                 persistences[slot - 1] = np.minimum(gains_now / (gains_before + TINY_VARIANCE), 1)
         mean_covariance += slot_weights[slot] * covariance
         variances[slot] = np.maximum(covariance.diagonal(), 0)
-        removable[slot] = removable_by(covariance)
+        removable[slot] = demand_ahead[slot] @ np.square(covariance)
         previous = covariance
         covariance = fading * covariance + (1 - fading) * prior
 
-    demand_ahead = np.zeros(len(prior))
-    for slot in reversed(range(len(demand))):
-        demand_ahead = slot_weights[slot] + persistences[slot] * demand_ahead
-        removable[slot] *= demand_ahead
+    weights = np.broadcast_to(slot_weights[:, None], demand.shape)
+    undisturbed = _summed_ahead(weights, np.full(demand.shape, fading))
+    removable *= _summed_ahead(weights, persistences) / (undisturbed + TINY_VARIANCE)
     value = float(np.vdot(demand, prior.diagonal() - variances))
     return KnownField(value, mean_covariance, variances, removable)
+
+
+def _summed_ahead(terms: Floats, persistences: Floats) -> Floats:
+    """Return h_t = terms_t + persistences_t h_(t+1). All are (slots, sites)."""
+    sums = terms.copy()
+    for slot in reversed(range(len(sums) - 1)):
+        sums[slot] += persistences[slot] * sums[slot + 1]
+    return sums

@@ -79,6 +79,8 @@ class PairOverlaps:
         is_small = spatial.is_stored and spatial.size <= thresholds.CACHED_KERNEL_POINTS
         if not (is_plain and is_markov and is_small):
             return None
+        if filtered and not filtered.can_condition:
+            return cls(utility, filtered.known_field())  # An exact search would not end.
         demand = utility.demand
         separable = np.outer(demand.sum(axis=1), demand.sum(axis=0)) / demand.sum()
         if np.abs(demand - separable).max() > _SEPARABLE_TOLERANCE * demand.max():
@@ -86,12 +88,9 @@ class PairOverlaps:
         overlaps = cls(utility, filtered.known_field() if filtered else None)
         best_gain = (outcomes.chance @ overlaps.first_gains).max(initial=0)
         is_long = n_probes * overlaps.n_slots > thresholds.LONG_OVERLAP_STEPS
-        is_long |= filtered is not None and not filtered.can_condition
-        most_gain = (_LONG_PLAN_GAIN if is_long else thresholds.OVERLAP_GAIN) * (
-            utility.max_value - overlaps.start
-        )
-        is_sparse = n_probes * best_gain <= most_gain
-        return overlaps if is_sparse else None
+        left_to_gain = utility.max_value - overlaps.start
+        most_gain = (_LONG_PLAN_GAIN if is_long else thresholds.OVERLAP_GAIN) * left_to_gain
+        return overlaps if n_probes * best_gain <= most_gain else None
 
     @cached_property
     def first_gains(self) -> Floats:

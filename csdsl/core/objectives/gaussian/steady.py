@@ -17,6 +17,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from csdsl.core.linalg.covariance import Covariance
+from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.base import ModelObjective
 from csdsl.core.objectives.composition import Sum
 from csdsl.core.objectives.expectation import ExpectedUtility
@@ -25,7 +27,7 @@ from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.utility import Utility
 from csdsl.core.problem import ObjectiveState, Sampling, Selection, SwapTable
-from csdsl.runtime.arrays import Floats
+from csdsl.runtime.arrays import Floats, Ints
 
 _EIGENVALUES = np.geomspace(0.01, 1e3, 24)  # the l at which the terms are fitted
 _MAX_TERMS = 4
@@ -67,16 +69,24 @@ class SearchedAsStatic(ExpectedUtility):
         return self._stand_in.memory_bytes(scenarios, probes)
 
 
+def steady_sites(outcomes: Outcomes, prior: Covariance) -> Ints | None:
+    """Return each outcome's site, (outcomes, 1), if the prior separates and each reads one site in every slot."""
+    temporal = prior.temporal_factor()
+    if temporal is None or outcomes.readings.shape[1] != len(temporal):
+        return None
+    index = PointIndex(prior.spatial_factor().size)
+    sites = index.site(outcomes.readings[:, :1])
+    return sites if np.array_equal(outcomes.readings, index.point(np.arange(len(temporal)), sites)) else None
+
+
 def static_stand_in(utility: VarianceReduction, outcomes: Outcomes) -> ModelObjective | None:
     """Return a sum of static problems with nearly the utility's values, or None unless all sensors are steady.
 
     The `outcomes` are the utility's, with any installed sensors. Logged readings are left out.
     """
     temporal = utility.prior.temporal_factor()
-    if temporal is None or outcomes.readings.shape[1] != len(temporal):
-        return None
-    sites = utility.index.site(outcomes.readings[:, :1])
-    if not np.array_equal(outcomes.readings, utility.index.point(np.arange(len(temporal)), sites)):
+    sites = steady_sites(outcomes, utility.prior)
+    if temporal is None or sites is None:
         return None
     spatial = utility.prior.spatial_factor()
     variances = spatial.diagonal()

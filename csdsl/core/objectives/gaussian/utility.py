@@ -28,6 +28,8 @@ from csdsl.runtime.arrays import Floats, Ints
 
 # A sampled scenario is scored on about this many points.
 SAMPLED_TARGETS = 64
+# Known readings are quickly conditioned on in advance, if their number times that of the points is at most this.
+MOST_CONDITIONED_ENTRIES = 2e7
 # The points and the noise variances of no reading.
 NOTHING_READ = (np.zeros(0, int), np.zeros(0))
 
@@ -160,15 +162,6 @@ class GaussianUtility(Utility):
                 posteriors.append(ApproximatePosterior(model, sampling.count, start, fallback))
         return SummedState(posteriors)
 
-    def online_bound(self, state: UtilityState) -> LinearBound:
-        """Return the bound f(plan) <= f(B) + the sum of the plan's gains at B, where B is what `state` has read.
-
-        It needs a monotone submodular utility. It holds in each scenario, so it is certain however few there are.
-        """
-        gains = state.gains(np.arange(len(self.outcomes)), averaged=True)[0]
-        constant = float(state.values.mean()) + _ONLINE_MARGIN * self.max_value
-        return LinearBound(constant, np.maximum(gains, 0), "online")
-
     def tree_work(self, n_root: int, counts: Sequence[int]) -> float:
         if self.outcomes.readings.shape[1] > 1 or self._least_noise_share < _RECURSION_NOISE:
             return np.inf
@@ -219,6 +212,16 @@ class GaussianUtility(Utility):
     def value_work(self, n_probes: int, max_targets: int) -> float:
         n_targets = min(self.targets, max_targets if self.outcomes.certain.all() else SAMPLED_TARGETS)
         return conditioning_work(n_probes * self.outcomes.mean_readings, n_targets)
+
+
+def online_bound(utility: Utility, state: UtilityState) -> LinearBound:
+    """Return the bound f(plan) <= f(B) + the sum of the plan's gains at B, where B is what `state` has read.
+
+    It needs a monotone submodular utility. It holds in each scenario, so it is certain however few there are.
+    """
+    gains = state.gains(np.arange(len(utility.outcomes)), averaged=True)[0]
+    constant = float(state.values.mean()) + _ONLINE_MARGIN * utility.max_value
+    return LinearBound(constant, np.maximum(gains, 0), "online")
 
 
 def known_readings(outcomes: Outcomes, logged: tuple[Ints, Floats]) -> tuple[Ints, Floats]:

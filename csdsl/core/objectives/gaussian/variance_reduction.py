@@ -34,7 +34,12 @@ from csdsl.core.objectives.gaussian.operators import is_well_known
 from csdsl.core.objectives.gaussian.spans import Spans, markov_memory
 from csdsl.core.objectives.gaussian.swaps import swap_table
 from csdsl.core.objectives.gaussian.target_groups import TargetGroup
-from csdsl.core.objectives.gaussian.utility import SAMPLED_TARGETS, GaussianUtility, known_readings
+from csdsl.core.objectives.gaussian.utility import (
+    SAMPLED_TARGETS,
+    GaussianUtility,
+    known_readings,
+    online_bound,
+)
 from csdsl.core.objectives.gaussian.variance_bounds import variance_bounds
 from csdsl.core.objectives.gaussian.view_readings import ViewReadings
 from csdsl.core.objectives.gaussian.views import SlotView
@@ -210,7 +215,7 @@ class VarianceReduction(GaussianUtility):
                 bound, constant=self._start + bound.constant, is_rough=bound.is_rough or leaves_chance
             )
         if self.submodularity_proof() and not self.why_inexact():
-            yield self.online_bound(at_plan())
+            yield online_bound(self, at_plan())
 
     def chance_bound(
         self, outcomes: Outcomes, plan: Selection, relaxation: Relaxation, effort: Effort

@@ -32,6 +32,9 @@ from csdsl.runtime import thresholds
 
 _STAGES = ("search", "polish", "evaluate", "certify")
 _TARGET_ATTEMPTS = 5  # at a target on sampled values
+# A plan for a target is valued on all scenarios, unless that takes so many times the usual work.
+_TARGET_WORK = 10
+_TARGET_TOLERANCE = 0.25  # Its interval may then be this share of epsilon wide.
 _AIM_GROWTH = 0.5  # Each miss after the first adds this share more of its shortfall and its interval.
 # A plan that clears its target is tried again with a lower aim, if that is lower by this share of a mean probe's gain.
 _SPARE_SHARE = 0.1
@@ -164,15 +167,20 @@ def evaluate(
     config: SolverConfig,
     stream: int = Stream.VALUE,
     delta_share: float = 1,
-    may_stop_early: bool = True,
+    is_for_target: bool = False,
 ) -> ValueInterval:
     """Return a plan's value on fresh scenarios. The interval fails with probability delta_share * delta."""
     sampling = value_sampling(
         objective, config.epsilon, delta_share * config.delta, config.search.seed, stream
     )
     # A wider interval would loosen a thorough certificate.
-    if may_stop_early and config.certify is not True:
+    if config.certify is True:
+        return objective.value(plan, sampling)
+    if not is_for_target:
         sampling = replace(sampling, tolerance=config.epsilon)
+    # The narrower the interval, the less a plan must buy beyond its target, so that is worth far more work.
+    elif sampling.count * objective.value_work(len(plan), 1) > _TARGET_WORK * thresholds.VALUE_WORK:
+        sampling = replace(sampling, tolerance=_TARGET_TOLERANCE * config.epsilon)
     return objective.value(plan, sampling)
 
 
@@ -219,9 +227,8 @@ def _reach_sampled_target(problem: Problem, target: float, config: SolverConfig,
     for attempt in range(1, _TARGET_ATTEMPTS + 1):
         _, plan, enumerated = choose(replace(problem, goal=Cover(aim)), config, watch)
         with watch("evaluate"):
-            # The narrower the interval, the less a plan must buy beyond its target.
             stream = Stream.VALUE + attempt
-            value = evaluate(problem.objective, plan, config, stream, 0.5**attempt, may_stop_early=False)
+            value = evaluate(problem.objective, plan, config, stream, 0.5**attempt, is_for_target=True)
             search_value = Search(problem, config.search, config.passes).state_at(plan).value
         tried.append(_Valued(plan, value, enumerated))
         shortfall = target - value.low

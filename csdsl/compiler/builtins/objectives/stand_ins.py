@@ -18,6 +18,7 @@ from csdsl.runtime.arrays import Floats
 # The static stand-in leaves out readings from before the first slot, if they can explain no more than this share,
 # or if there is no other way.
 _MOST_IGNORED_SHARE = 0.2
+_MODEST_TARGET = 0.5  # of the variance
 
 
 def variance_objective(
@@ -35,7 +36,7 @@ def variance_objective(
     if _has_dear_slots(utility):
         if not utility.has_logged_readings and (stand_in := static_stand_in(utility, outcomes)):
             return SearchedAsStatic(utility, stand_in)
-        if overlaps := PairOverlaps.of(utility, context.max_probes):
+        if overlaps := PairOverlaps.of(utility, _probes_to_allow_for(context, demand)):
             return SearchedByOverlaps(utility, overlaps)
     if outcomes.has_moving_bundles and utility.step_cost > thresholds.REACH_STEP_COST:
         return SearchedByReach(utility, VarianceReach(utility))
@@ -66,9 +67,16 @@ def _after_known_readings(
     )
     if can_ignore_logs and (stand_in := static_stand_in(utility.plain, outcomes)):
         return SearchedAsStatic(utility, stand_in)
-    if overlaps := PairOverlaps.of(utility.plain, context.max_probes, utility):
+    if overlaps := PairOverlaps.of(utility.plain, _probes_to_allow_for(context, demand), utility):
         return SearchedByOverlaps(utility, overlaps)
     return None
+
+
+def _probes_to_allow_for(context: ObjectiveContext, demand: Floats) -> int:
+    """Return the probes by which to judge if a plan may saturate. Under a modest target it cannot, however many fit."""
+    goal = context.cache.spec.goal
+    has_modest_target = goal is not None and goal.target is not None and goal.target <= _MODEST_TARGET
+    return 0 if has_modest_target and len(demand) >= thresholds.FILTERED_SLOTS else context.max_probes
 
 
 def _has_dear_slots(utility: VarianceReduction) -> bool:

@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
 from csdsl.core.linalg.conditioning import invert_lower
 from csdsl.runtime.arrays import Bools, Floats, Ints, chunks
@@ -33,9 +32,7 @@ _MAX_RIDGE = 0.2
 # A standard deviation below this share of the mean is rounding: the site never changes.
 _ROUNDING = 1e-12
 # The entries of the blocks that are inverted at a time.
-_CHUNK_ENTRIES = 1 << 17
-# Blocks up to this size are inverted by batched products, and larger ones one by one.
-_MAX_BATCHED_SIZE = 40
+_CHUNK_ENTRIES = 1 << 19
 # Sums over the blocks are rounded, so the number of their parts must not depend on the machine.
 _PARTIAL_SUMS = 2
 
@@ -171,11 +168,13 @@ def _expectation_step(matrix: Floats, rows: Floats, is_gap: Bools) -> _Expectati
         covariance_sum = len(rows) * matrix - matrix @ blocks.inverse_sum @ matrix
         quadratic = float(np.vdot(blocks.solutions, rows))
         return _Expectations(blocks.solutions @ matrix, covariance_sum, blocks.log_determinant + quadratic)
-    (precision,), (log_determinant,) = _invert(matrix[None].copy())
+    factor = np.linalg.cholesky(matrix)
+    whitening = invert_lower(factor[None])[0]
+    precision = whitening.T @ whitening
     weighted = rows @ precision
     blocks = _solve_blocks(precision, is_gap, weighted)
     filled = rows - blocks.solutions
-    log_determinant = blocks.log_determinant + len(rows) * log_determinant
+    log_determinant = blocks.log_determinant + 2 * len(rows) * np.log(factor.diagonal()).sum()
     return _Expectations(filled, blocks.inverse_sum, log_determinant + float(np.vdot(filled, weighted)))
 
 
@@ -206,36 +205,17 @@ def _solve_blocks(matrix: Floats, mask: Bools, vectors: Floats) -> _BlockSolutio
             run_of = np.cumsum(starts_run) - 1
             run_lengths = np.bincount(run_of)
             cells = columns[starts_run, :, None] * size + columns[starts_run, None, :]
-            inverses, log_determinants = _invert(matrix.take(cells))
+            whitening = invert_lower(np.linalg.cholesky(matrix.take(cells)))
+            inverses = whitening.mT @ whitening
             by_row = inverses if starts_run.all() else inverses[run_of]
             solutions[rows, columns] = (by_row @ vectors[rows, columns][..., None])[..., 0]
-            if not starts_run.all():
-                inverses *= run_lengths[:, None, None]
+            inverses *= run_lengths[:, None, None]
             np.add.at(inverse_sum, cells.ravel(), inverses.ravel())
-            log_determinant += float(run_lengths @ log_determinants)
+            log_determinant -= 2 * run_lengths @ np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return inverse_sum, log_determinant
 
     inverse_sums, log_determinants = zip(*thread_map(solve_batches, range(_PARTIAL_SUMS)), strict=True)
     return _BlockSolutions(solutions, np.sum(inverse_sums, axis=0).reshape(size, size), sum(log_determinants))
-
-
-def _invert(matrices: Floats) -> tuple[Floats, Floats]:
-    """Return the inverses and the log determinants of a batch of positive definite matrices, which it overwrites."""
-    size = matrices.shape[-1]
-    if size <= _MAX_BATCHED_SIZE:
-        whitening = invert_lower(np.linalg.cholesky(matrices))
-        return whitening.mT @ whitening, -2 * np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    roots = np.empty((len(matrices), size))
-    for number, matrix in enumerate(matrices):
-        # LAPACK works in place on the transpose, and leaves one triangle of the inverse, with zeros in the other.
-        factor, failure = dpotrf(matrix.T, overwrite_a=True)
-        if failure:
-            raise np.linalg.LinAlgError("Matrix is not positive definite")
-        roots[number] = factor.diagonal()
-        triangle, _ = dpotri(factor, overwrite_c=True)
-        matrices[number] = triangle + triangle.T
-    np.einsum("bii->bi", matrices)[:] /= 2
-    return matrices, 2 * np.log(roots).sum(axis=1)
 
 
 def _nearest_semidefinite(matrix: Floats) -> Floats:

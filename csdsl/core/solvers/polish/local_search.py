@@ -24,10 +24,6 @@ _STEPS_PER_PROBE_SAMPLED = (1, 1.5)
 _PASSES_PER_STEP = 5  # over the candidates, for their prices and their constraints
 # Several probes are tried in one's place if the first gains at least this share as much for its price.
 _PROMISING_SHARE = 0.7
-# From so many probes on, the search gives up once so many tries promise less than this share for a whole round.
-_LONG_PLAN = 100
-_JUDGED_TRIES = 30
-_FUTILE_SHARE = 2e-4
 _TWIN_TOLERANCE = 1e-6  # at one price, a candidate whose gain is this near to a probe's loss is its twin
 
 
@@ -96,10 +92,9 @@ class _LocalSearch:
         return self._steps >= self._max_steps
 
     def _settle_singles(self) -> bool:
-        """Try the probes in rotation until none can be replaced. Return False if it has given up first."""
+        """Try the probes in rotation until none can be replaced. Return False if the steps ran out first."""
         waiting = self._movable()
         failures = 0
-        levels = [self._problem.level(self._best)]  # before each try
         while failures < len(waiting):
             probe = waiting.pop(0)
             if self._replace(probe):
@@ -108,18 +103,9 @@ class _LocalSearch:
             else:
                 waiting.append(probe)
                 failures += 1
-            levels.append(self._problem.level(self._best))
-            if self._out_of_steps() or self._is_futile(levels):
+            if self._out_of_steps():
                 return False
         return True
-
-    def _is_futile(self, levels: list[float]) -> bool:
-        """Tell whether a whole round of a long plan would gain next to nothing, at the pace of the last tries."""
-        n_probes = len(self._best.plan)
-        if n_probes < _LONG_PLAN or len(levels) <= _JUDGED_TRIES or self._steps <= self._cheap_steps:
-            return False
-        gain_per_try = (levels[-1] - levels[-1 - _JUDGED_TRIES]) / _JUDGED_TRIES
-        return n_probes * gain_per_try < _FUTILE_SHARE * abs(levels[-1])
 
     def _improve_by_pair(self) -> bool:
         """Take out pairs of probes while steps are cheap, and return True at the first that refills better."""

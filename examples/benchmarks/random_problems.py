@@ -37,9 +37,12 @@ class RandomProblem:
         return csdsl.loads(self.text, self.tables)
 
 
-def draw(seed, sizes=(500, 5_000)):
-    """Return the problem of this seed, with a number of sites between the `sizes`."""
-    return _Draw(seed, sizes).problem()
+def draw(seed, sizes=(500, 5_000), is_wide=False):
+    """Return the problem of this seed, with a number of sites between the `sizes`.
+
+    A wide draw may also have many slots, installed stations and earlier readings.
+    """
+    return (_WideDraw if is_wide else _Draw)(seed, sizes).problem()
 
 
 class _Draw:
@@ -136,13 +139,19 @@ class _Draw:
         kernel = f"{self.pick(*KERNELS)}length: {self.length:.0f} m, sd: 1)"
         if self.objective == "mutual" or self.pick(True, False, False):
             kernel += f" + white(sd: {self.pick(0.2, 0.5)})"
-        keys = f"kernel = {kernel}; noise = {self.pick(0.1, 0.3, 0.7)}"
+        keys = f"kernel = {kernel}; noise = {self.pick(0.1, 0.3, 0.7)}{self.readings()}"
         if self.sensors != "timed":
             return [f"phenomenon f {{ {keys} }}"]
         return [
-            f'time {{ start = "2026-05-04 08:00"; slots = {self.pick(2, 3, 4)}; step = 1 h; zone = "UTC" }}',
+            f'time {{ start = "2026-05-04 08:00"; slots = {self.slots()}; step = 1 h; zone = "UTC" }}',
             f"phenomenon f {{ {keys}; temporal = exponential(length: {self.pick(1, 3)} h) }}",
         ]
+
+    def slots(self):
+        return self.pick(2, 3, 4)
+
+    def readings(self):
+        return ""
 
     def pool(self):
         if self.sensors != "moving":
@@ -216,3 +225,29 @@ class _Draw:
         }
         self.limit = self.pick(*curves)
         return curves[self.limit]
+
+
+class _WideDraw(_Draw):
+    def __init__(self, seed, sizes):
+        super().__init__(seed, sizes)
+        if self.objective in ("variance", "information", "worst") and self.sensors == "fixed":
+            self.sensors = self.pick("fixed", "fixed", "timed")
+            self.n_sites = min(self.n_sites, 3 * sizes[0]) if self.sensors == "timed" else self.n_sites
+
+    def slots(self):
+        return self.pick(2, 3, 4) if self.objective == "mutual" else self.pick(3, 12, 48)
+
+    def readings(self):
+        if self.pick(True, True, False):
+            return ""
+        sites = self.tables["spots"]["id"].sample(self.pick(5, 50), random_state=self.seed)
+        self.tables["earlier"] = pd.DataFrame({"site": sites, "time": "2026-05-04 07:30", "value": 0.5})
+        return "; mean = 0; readings = earlier"
+
+    def pool(self):
+        if self.objective == "impact" or self.pick(True, True, False):
+            return super().pool()
+        stations = self.tables["spots"]["id"].sample(self.pick(2, 10), random_state=self.seed + 1)
+        listed = ", ".join(f'"{station}"' for station in stations)
+        installed = f"sensors old {{ availability = fixed(area where id in [{listed}]); installed = true }}"
+        return f"{super().pool()}\n{installed}"

@@ -33,7 +33,7 @@ def shell_seconds(drawn):
 def timed(seed):
     """Return a row about the problem of this seed, or None if it has no plan."""
     try:
-        drawn = draw(seed)
+        drawn = draw(seed, is_wide=True)
         start = perf_counter()
         plan = drawn.model().solve()
     except csdsl.Infeasible:

@@ -167,10 +167,11 @@ def _add_reasons_by_trial(
 
     if not waiting.any():
         return
+    no_slot = _no_slot(context)
     for number, term in enumerate(terms.clauses):
         citation = context.cite(term.clause)
         is_blamed = waiting & (times_broken.argmax(axis=0) == number)
-        phrase = _BARRED_BY[type(term.clause)].format(no_slot=_no_slot(context))
+        phrase = _BARRED_BY[type(term.clause)].format(no_slot=no_slot)
         reasons[is_blamed] = f"{phrase} `{citation.text}` ({citation.place})"
 
 

@@ -208,6 +208,10 @@ class Phenomenon(Node):
             return [self.history.arguments["complete"], self.history.arguments["incomplete"]]
         return [self.history] if self.history else []
 
+    def limit_text(self, limit: float) -> str:
+        """Write a limit on its value in full, with any unit."""
+        return f"{limit:,.10g} {self.unit}" if self.unit else f"{limit:,.10g}"
+
 
 class Pool(Node):
     """A `sensors` block. `catalog.blocks.SENSORS` describes its keys."""

@@ -89,12 +89,14 @@ def test_districts_that_share_a_posterior_gain_what_each_does_alone(monkeypatch,
         compiled = model(f"{DISTRICT_MODELS[name]}; {goal}", spots=SPOTS, chances=CHANCES)._compiled
         state = compiled.objective.state_at((3, 50, 51, 200, 201), Sampling(8, stratified=True, precise=True))
         at_plan = state.without(50).without(3).parts
-        return type(at_plan), at_plan.values, at_plan.gains(np.arange(compiled.candidates.size))
+        gains = at_plan.gains(np.arange(compiled.candidates.size))
+        return type(at_plan), compiled.objective.n_parts, at_plan.values, gains
 
-    joint_type, *joint = parts()
+    joint_type, n_joint, *joint = parts()
     monkeypatch.setattr(thresholds, "JOINT_DISTRICT_ENTRIES", 0)
-    apart_type, *apart = parts()
+    apart_type, n_apart, *apart = parts()
     assert joint_type is DistrictState and apart_type is not DistrictState
+    assert (n_joint, n_apart) == (2 if name == "timed" else 1, 9)
     for ours, theirs in zip(joint, apart, strict=True):
         assert ours == pytest.approx(theirs, abs=1e-9)
 

@@ -51,8 +51,10 @@ def _objective_label(goal: GoalStatement) -> str:
 def _measured(goal: GoalStatement) -> Expr:
     """Return the objective or, if it is the worst of parts of one kind, the first of those."""
     objective = goal.objective
-    entry = objective.entry if isinstance(objective, Call) else None
-    if not (isinstance(objective, Call) and isinstance(entry, ObjectiveEntry) and entry.variadic):
+    if not isinstance(objective, Call):
+        return objective
+    # `min` and `max` take many values too, but they are arithmetic.
+    if not (isinstance(objective.entry, ObjectiveEntry) and objective.entry.variadic):
         return objective
     parts = [part.objective if isinstance(part, Split) else part for part in objective.operands]
     kinds = {part.name if isinstance(part, Call) else None for part in parts}
@@ -102,7 +104,7 @@ def best_yardstick(compiled: CompiledModel, plan: Selection) -> Yardstick:
         assert term.remainder is not None
         return error._replace(
             quantity="misclassified",
-            label=_misclassified_label(compiled, task.field.name, error.unit),
+            label=_misclassified_label(compiled, task.field.name),
             is_share=True,
             convert=term.remainder.after,
             needs_plan=True,
@@ -114,10 +116,10 @@ def best_yardstick(compiled: CompiledModel, plan: Selection) -> Yardstick:
     return goal_yardstick(compiled)
 
 
-def _misclassified_label(compiled: CompiledModel, phenomenon: str, unit: str | None) -> str:
+def _misclassified_label(compiled: CompiledModel, phenomenon: str) -> str:
     call = compiled.term.expr
     assert isinstance(call, Call)
-    limit = " ".join(filter(None, [f"{call.number('limit'):,.10g}", unit]))
+    limit = compiled.workspace.spec.phenomena[phenomenon].limit_text(call.number("limit"))
     return f"Share of the map where {phenomenon} is misjudged as above or below {limit}"
 
 

@@ -27,17 +27,13 @@ from csdsl.compiler.phenomena.prior import LearnedPrior
 from csdsl.compiler.phenomena.process import Evidence, Process
 from csdsl.compiler.phenomena.readings import NO_READINGS, Readings, read_readings
 from csdsl.compiler.stage_cache import StageCache
-from csdsl.core.linalg.algebra import require_room
 from csdsl.core.linalg.conditioning import Conditioning, merge_readings
 from csdsl.core.linalg.covariance import Conditioned, Covariance
-from csdsl.core.linalg.faded import Faded
+from csdsl.core.linalg.faded import Faded, FadingCross, require_room_for_earlier
 from csdsl.data.workspace import Workspace
 from csdsl.diagnostics import Span, error
 from csdsl.language.ir import Expr, Phenomenon
 from csdsl.runtime.arrays import Floats, Ints
-
-# The arrays of (earlier readings, points) that conditioning holds at once.
-_CONDITIONING_ARRAYS = 3
 
 
 class _ConditionedPrior(NamedTuple):
@@ -186,10 +182,9 @@ def _after_earlier_readings(process: Process, evidence: Evidence, noise: Floats,
     earlier = merge_readings(evidence.points[is_earlier], noise[is_earlier])
     correlation = process.lag_one_correlation
     points = evidence.slot_points if correlation is None else evidence.slot_points[: process.n_sites]
-    hint = "Give only the most recent `readings`, or use fewer slots."
-    require_room(_CONDITIONING_ARRAYS * len(earlier.points) * len(points), "the earlier readings", hint, span)
+    require_room_for_earlier(len(earlier.points), len(points), span)
     process.require_room_for(len(earlier.points))
     cross = Conditioning(evidence.joint, earlier.points, earlier.noise, process.span).whitened_cross(points)
     if correlation is None:
         return Conditioned(evidence.prior, cross)
-    return Faded(evidence.prior, cross, correlation, span)
+    return Faded(evidence.prior, FadingCross(cross, correlation, process.clock.slots, span))

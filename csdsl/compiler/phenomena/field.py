@@ -41,6 +41,16 @@ class Field:
         """The correlation of one slot with the next, if the field is Markov in time."""
         return self.process.lag_one_correlation
 
+    @property
+    def has_earlier_readings(self) -> bool:
+        """Whether any reading from before the first slot counts."""
+        return self.posterior is not self.prior
+
+    @property
+    def has_readings_inside(self) -> bool:
+        """Whether any reading is logged inside the slots."""
+        return len(self.known[0]) > 0
+
     def testable_share(self, demand: Floats) -> float:
         """Return the share of the variance, weighted by `demand` (slots, sites), that `validated` can score."""
         later = self._later_snapshots().values

@@ -29,11 +29,9 @@ class Worst(Composition):
         first, *others = self.parts
         self._joint = first.searched_with(others) if others else None
         if self._joint:
-            self.step_cost, self.first_use_cost, self.n_parts = (
-                self._joint.step_cost,
-                0.0,
-                self._joint.n_parts,
-            )
+            self.step_cost = self._joint.step_cost
+            self.first_use_cost = 0.0
+            self.n_parts = self._joint.n_parts
 
     def parts_at(self, plan: Selection, sampling: Sampling) -> PartsState:
         state = self._joint.initial_state(sampling) if self._joint else None

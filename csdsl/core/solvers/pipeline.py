@@ -176,12 +176,13 @@ def evaluate(
     # A wider interval would loosen a thorough certificate.
     if config.certify is True:
         return objective.value(plan, sampling)
-    if not is_for_target:
-        sampling = replace(sampling, tolerance=config.epsilon)
-    # The narrower the interval, the less a plan must buy beyond its target, so that is worth far more work.
-    elif sampling.count * objective.value_work(len(plan), 1) > _TARGET_WORK * thresholds.VALUE_WORK:
-        sampling = replace(sampling, tolerance=_TARGET_TOLERANCE * config.epsilon)
-    return objective.value(plan, sampling)
+    tolerance = config.epsilon
+    if is_for_target:
+        # The narrower the interval, the less a plan must buy beyond its target, so that is worth far more work.
+        work = sampling.count * objective.value_work(len(plan), 1)
+        is_dear = work > _TARGET_WORK * thresholds.VALUE_WORK
+        tolerance = _TARGET_TOLERANCE * config.epsilon if is_dear else 0.0
+    return objective.value(plan, replace(sampling, tolerance=tolerance))
 
 
 def _choose_and_evaluate(problem: Problem, config: SolverConfig, watch: Stopwatch) -> _Valued:

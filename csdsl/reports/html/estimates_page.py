@@ -8,7 +8,6 @@ import pandas as pd
 
 from csdsl.commands.predict import SiteEstimates
 from csdsl.data.workspace import Workspace
-from csdsl.reports.decision.nouns import with_unit
 from csdsl.reports.figures.colours import ColourScale
 from csdsl.reports.figures.drawing import Figures, Picture
 from csdsl.reports.figures.exposure import CROWD, few_logged
@@ -95,7 +94,7 @@ def field_figures(estimates: SiteEstimates) -> Figures:
 
 
 def _limit(estimates: SiteEstimates) -> str:
-    return "" if estimates.limit is None else with_unit(f"{estimates.limit:,.10g}", estimates.phenomenon.unit)
+    return "" if estimates.limit is None else estimates.phenomenon.limit_text(estimates.limit)
 
 
 def _map_figures(frame: pd.DataFrame, workspace: Workspace, maps: tuple[_ColumnMap, ...]) -> Figures:

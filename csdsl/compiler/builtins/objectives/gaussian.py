@@ -140,7 +140,7 @@ def information_gain(context: ObjectiveContext, call: Call) -> ObjectiveTerm:
     outcomes = context.readings_of(field)
     _require_noise(field, outcomes, call.span)
     n_sites = len(context.cache.workspace.sites)
-    has_logs = field.posterior is not field.prior or len(field.known[0])
+    has_logs = field.has_earlier_readings or field.has_readings_inside
     sites = None if has_logs else steady_sites(outcomes, field.prior)
     utility: SteadyInformation | InformationGain
     if sites is not None and outcomes.readings.shape[1] >= thresholds.FILTERED_SLOTS:
@@ -189,7 +189,7 @@ def _require_noise(field: Field, outcomes: Outcomes, span: Span) -> None:
 def _require_invertible_size(field: Field, span: Span) -> None:
     """Refuse a covariance too large to invert. A prior is inverted by its factors in space and in time."""
     n_rows = field.prior.spatial_factor().size
-    if field.posterior is not field.prior:
+    if field.has_earlier_readings:
         n_rows = max(n_rows, field.posterior.size)
     if n_rows > MAX_DENSE_POINTS:
         message = (

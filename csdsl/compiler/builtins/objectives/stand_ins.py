@@ -48,28 +48,32 @@ def _after_known_readings(
 ) -> ExpectedUtility | None:
     """Return the objective for many slots of a Markov field with known readings, if a stand-in applies."""
     correlation = field.lag_one_correlation
-    has_earlier = field.posterior is not field.prior
-    has_logged_inside = len(field.known[0]) > 0
     if correlation is None or len(demand) < thresholds.FILTERED_SLOTS or context.is_drive_by:
         return None
-    if not (has_earlier or has_logged_inside or len(outcomes.installed_outcomes)):
+    if not (field.has_earlier_readings or field.has_readings_inside or len(outcomes.installed_outcomes)):
         return None
     utility = FilteredReduction(outcomes, field.posterior, demand, field.known, correlation, max_value)
     utility.nugget = field.process.learned.nugget
     # Around readings that are logged inside the slots, the exact search gains a few percent more.
-    if not _has_dear_slots(utility.plain) or (has_logged_inside and utility.can_condition):
+    if not _has_dear_slots(utility.plain) or (field.has_readings_inside and utility.can_condition):
         return None
-    earlier_share = has_earlier * np.average(
-        correlation ** (2 * np.arange(len(demand))), weights=demand.sum(axis=1)
-    )
-    can_ignore_logs = not has_logged_inside and (
-        earlier_share <= _MOST_IGNORED_SHARE or not utility.can_condition
-    )
-    if can_ignore_logs and (stand_in := static_stand_in(utility.plain, outcomes)):
+    if _can_ignore_logs(field, demand, utility) and (stand_in := static_stand_in(utility.plain, outcomes)):
         return SearchedAsStatic(utility, stand_in)
     if overlaps := PairOverlaps.of(utility.plain, _probes_to_allow_for(context, demand), utility):
         return SearchedByOverlaps(utility, overlaps)
     return None
+
+
+def _can_ignore_logs(field: Field, demand: Floats, utility: FilteredReduction) -> bool:
+    """Tell whether the static stand-in will do, though it knows of no logged reading."""
+    if field.has_readings_inside:
+        return False
+    if not field.has_earlier_readings or not utility.can_condition:
+        return True
+    assert field.lag_one_correlation is not None
+    # Earlier readings explain at most the share c^(2t) of slot t.
+    shares = field.lag_one_correlation ** (2 * np.arange(len(demand)))
+    return bool(np.average(shares, weights=demand.sum(axis=1)) <= _MOST_IGNORED_SHARE)
 
 
 def _probes_to_allow_for(context: ObjectiveContext, demand: Floats) -> int:

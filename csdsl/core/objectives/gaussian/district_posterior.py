@@ -16,7 +16,7 @@ import numpy as np
 
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.views import SlotView
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.runtime.arrays import Floats, Ints, renumbered
 
 
 class _District(NamedTuple):
@@ -30,7 +30,7 @@ class SlotDistricts:
 
     def __init__(self, views: Mapping[int, SlotView], index: PointIndex) -> None:
         """`views` are by the number of their demand. One without demand in this slot has none."""
-        self.numbers = np.array(list(views))
+        self.demand_numbers = np.array(list(views))
         self._views = list(views.values())
         first = self._views[0]
         self.covariance = first.covariance
@@ -73,7 +73,7 @@ class DistrictPosterior:
         self._keys: list[int] = []  # (k,): the probe that gave each reading
         self._row_points = np.zeros(0, int)  # (rows,): the distinct points read
         self._rows = np.zeros((0, model.n_points))
-        self._rows_read = np.zeros((n_scenarios, 0), int)  # (scenarios, k): each reading's row
+        self._rows_read: Ints = np.zeros((n_scenarios, 0), int)  # (scenarios, k): each reading's row
         self._inverse = np.zeros((n_scenarios, 0, 0))  # G, with zeros where a scenario lacks a reading
         self._variances = model.covariance.diagonal()[None, : model.n_points]  # (scenarios, points)
         self._removable = model.kdk_diagonals[:, None]  # (demands, scenarios, points)
@@ -126,10 +126,10 @@ class DistrictPosterior:
         kept = [reading for reading in range(len(self._keys)) if reading != position]
         other._keys = [self._keys[reading] for reading in kept]
         rows_read = self._rows_read.take(kept, axis=1)
-        is_needed = np.bincount(rows_read.ravel(), minlength=len(self._rows)) > 0
-        other._rows_read = (np.cumsum(is_needed) - 1)[rows_read]
-        other._row_points = self._row_points[is_needed]
-        other._rows = self._rows[is_needed]
+        needed, positions = renumbered(rows_read.ravel(), len(self._rows))
+        other._rows_read = positions.reshape(rows_read.shape)
+        other._row_points = self._row_points[needed]
+        other._rows = self._rows[needed]
         other._inverse = other._inverse.take(kept, axis=1).take(kept, axis=2)
         return other
 

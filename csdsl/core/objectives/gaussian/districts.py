@@ -75,5 +75,5 @@ class DistrictState:
         gains = np.zeros((len(self.values), len(outcomes)))
         for posterior in self.posteriors:
             is_read = (points >= 0) & (points < posterior.model.n_points)
-            gains[posterior.model.numbers] += is_read * posterior.gains(points * is_read, noise)
+            gains[posterior.model.demand_numbers] += is_read * posterior.gains(points * is_read, noise)
         return gains.T

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csdsl.core.linalg.conditioning import NOISE_FLOOR, TINY_VARIANCE, whitening_of
+from csdsl.core.linalg.conditioning import TINY_VARIANCE, floor_noise, whitening_of
 from csdsl.core.linalg.points import PointIndex
 from csdsl.core.objectives.gaussian.kalman import MarkovField
 from csdsl.runtime.arrays import Floats, Ints
@@ -34,28 +34,31 @@ def known_field(
     """Filter the `known` points, which are distinct and in order, with their noise. `demand` is (slots, sites)."""
     prior = field.spatial.dense()
     slots, sites = PointIndex(len(prior)).split(known[0])
-    noise = np.maximum(known[1], np.maximum(NOISE_FLOOR * prior.diagonal()[sites], TINY_VARIANCE))
+    noise = floor_noise(field.spatial, sites, known[1])
     site_demand = demand.sum(axis=0)
     slot_weights = demand.sum(axis=1) / demand.sum()
     fading = field.correlation**2
-
-    demand_ahead = _summed_ahead(demand, np.full(demand.shape, fading))  # H_t
+    demand_ahead = summed_ahead(demand, fading)  # H_t
 
     def mean_gains(cross: Floats, variances: Floats) -> Floats:
+        """Return what a reading of each site gains in a slot with which it has the `cross`-covariance."""
         return site_demand @ np.square(cross) / (np.maximum(variances, 0) + usual_noise)
 
     mean_covariance = np.zeros(prior.shape)
-    variances, removable = np.zeros((2, *demand.shape))
+    variances = np.zeros(demand.shape)
+    removable = np.zeros(demand.shape)
     persistences = np.full(demand.shape, fading)
     previous = None  # C of the slot before
     covariance = prior - field.earlier.T @ field.earlier
     for slot in track("filtering", range(len(demand))):
-        here = slice(*np.searchsorted(slots, [slot, slot + 1]))
-        if len(read := sites[here]):
-            (whitening,) = whitening_of((covariance[np.ix_(read, read)] + np.diag(noise[here]))[None])
+        in_slot = slice(*np.searchsorted(slots, [slot, slot + 1]))
+        if len(read := sites[in_slot]):
+            innovation = covariance[np.ix_(read, read)] + np.diag(noise[in_slot])
+            whitening = whitening_of(innovation[None])[0]
             whitened = whitening @ covariance[read]
             covariance -= whitened.T @ whitened
             if previous is not None:
+                # What a reading in the slot before still gains in this one, after this one's readings.
                 whitened_before = field.correlation * whitening @ previous[read]
                 cross = field.correlation * previous - whitened.T @ whitened_before  # between the two slots
                 gains_now = mean_gains(cross, previous.diagonal() - np.square(whitened_before).sum(axis=0))
@@ -68,14 +71,15 @@ def known_field(
         covariance = fading * covariance + (1 - fading) * prior
 
     weights = np.broadcast_to(slot_weights[:, None], demand.shape)
-    undisturbed = _summed_ahead(weights, np.full(demand.shape, fading))
-    removable *= _summed_ahead(weights, persistences) / (undisturbed + TINY_VARIANCE)
+    undisturbed = summed_ahead(weights, fading)
+    removable *= summed_ahead(weights, persistences) / (undisturbed + TINY_VARIANCE)
     value = float(np.vdot(demand, prior.diagonal() - variances))
     return KnownField(value, mean_covariance, variances, removable)
 
 
-def _summed_ahead(terms: Floats, persistences: Floats) -> Floats:
-    """Return h_t = terms_t + persistences_t h_(t+1). All are (slots, sites)."""
+def summed_ahead(terms: Floats, persistences: Floats | float) -> Floats:
+    """Return h_t = terms_t + persistences_t h_(t+1). The first axis runs over the slots."""
+    persistences = np.broadcast_to(persistences, terms.shape)
     sums = terms.copy()
     for slot in reversed(range(len(sums) - 1)):
         sums[slot] += persistences[slot] * sums[slot + 1]

@@ -24,7 +24,7 @@ from scipy.sparse import csr_array
 
 from csdsl.core.objectives.expectation import ExpectedUtility
 from csdsl.core.objectives.gaussian.filtered_reduction import FilteredReduction
-from csdsl.core.objectives.gaussian.known_field import KnownField
+from csdsl.core.objectives.gaussian.known_field import KnownField, summed_ahead
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.utility import Utility
@@ -59,9 +59,8 @@ class PairOverlaps:
         if self._fading < 1:
             self.max_lag = min(self.max_lag, ceil(log(_LEAST_FADING) / log(self._fading or _TINY)))
         self._site_demand = utility.demand.sum(axis=0)
-        self._demand_ahead = utility.demand.sum(axis=1) / self._site_demand.sum()  # h
-        for slot in reversed(range(self.n_slots - 1)):
-            self._demand_ahead[slot] += self._fading * self._demand_ahead[slot + 1]
+        slot_weights = utility.demand.sum(axis=1) / self._site_demand.sum()
+        self._demand_ahead = summed_ahead(slot_weights, self._fading)  # h
 
     @classmethod
     def of(

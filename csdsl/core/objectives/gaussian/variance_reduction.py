@@ -58,9 +58,8 @@ _BYTES_PER_LISTED_READING = 70
 _PRODUCTS_PER_STEP_ENTRY = 100  # multiplications by a stored matrix in the time of one entry of a step
 _DOUBLE_PRODUCTS_PER_STEP_ENTRY = 30  # the same in double precision
 _SHARED_PRODUCTS_PER_STEP_ENTRY = 200  # the same where many scenarios share a pass over the matrix
-_MOST_JOINT_POINTS_IF_MOVING = (
-    300  # Scenarios then read many different rows, and each demand passes over all.
-)
+# On a larger map, moving sensors read too many different rows for the districts to share.
+_MOST_JOINT_POINTS_IF_MOVING = 300
 _ENTRIES_PER_VIEW = 5e5  # A pass over so many entries takes as long as a step of one view's own posterior.
 
 
@@ -251,7 +250,9 @@ class VarianceReduction(GaussianUtility):
         products = (
             _DOUBLE_PRODUCTS_PER_STEP_ENTRY if outcomes.certain.all() else _SHARED_PRODUCTS_PER_STEP_ENTRY
         )
-        step_cost = n_entries / products + sum(len(slot.numbers) * slot.n_points for slot in districts.slots)
+        step_cost = n_entries / products + sum(
+            len(slot.demand_numbers) * slot.n_points for slot in districts.slots
+        )
         return JointSearch(districts.initial_state, step_cost, n_parts=len(districts.slots))
 
     def mixed_with(self, others: Sequence[Utility], shares: Floats) -> VarianceReduction | None:

@@ -54,7 +54,7 @@ class Rivals:
         """Return a plan's record, on scenarios that no search has seen. A target must be surely met."""
         objective = self.problem.objective
         if isinstance(self.problem.goal, Cover):
-            value = evaluate(objective, plan, self.config, SCORING.stream, may_stop_early=False)
+            value = evaluate(objective, plan, self.config, SCORING.stream, is_for_target=True)
             return self.problem.incumbent(plan, value.low)
         return self.problem.incumbent(plan, objective.value(plan, SCORING).estimate)
 

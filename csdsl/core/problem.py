@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.constraints.linear import Prices
+from csdsl.core.constraints.linear import Prices, StackedRows
 from csdsl.core.constraints.spacing import MinimumSpacing
 from csdsl.core.goals import Goal, Incumbent, Maximize
 from csdsl.core.plan_tree import PlanTree
@@ -157,6 +157,23 @@ class ObjectiveState(Protocol):
         """Return a new state for the plan without this candidate. This state stays as it is."""
 
 
+class PartsState(Protocol):
+    """Several objectives at one plan. The first axis of each array runs over them."""
+
+    @property
+    def values(self) -> Floats:
+        """The value of each."""
+
+    def gains(self, candidates: Ints) -> Floats:
+        """Return what each candidate would add to each."""
+
+    def add(self, candidate: int) -> None:
+        """Add a candidate to the plan, in place."""
+
+    def without(self, candidate: int) -> PartsState:
+        """Return a new state for the plan without this candidate. This state stays as it is."""
+
+
 class Screened(ABC):
     """A state that may be able to bound its gains for much less than it takes to compute them."""
 
@@ -262,6 +279,10 @@ class Objective(ABC):
         """Return the effect of every swap, or None unless all of them together cost little more than one."""
         return None
 
+    def weakest_of(self, plan: Selection, sampling: Sampling) -> PartsState | None:
+        """Return the state of the objectives that it is the least of, if it is that."""
+        return None
+
     def linear_terms(self) -> list[MaxScoreTerm] | None:
         """Return the terms that it is the sum of, if it is such a sum and small enough for a linear program."""
         return None
@@ -307,6 +328,7 @@ class FeasibleSet(Protocol):
     max_size: int  # no feasible plan is larger
     has_minimums: bool
     has_remainders: bool  # whether `remainder` keeps every constraint
+    counts: StackedRows  # the caps and the minimums
     pricing: Prices
     spacings: Sequence[MinimumSpacing]
 

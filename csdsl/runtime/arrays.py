@@ -11,6 +11,9 @@ Bools = NDArray[np.bool_]
 CHUNK_ENTRIES = 1 << 18
 
 
+_LEAST_EXPONENT = -60  # A power of e that is much smaller would be subnormal in single precision, and slow.
+
+
 def chunks(count: int, width: int, entries: int = CHUNK_ENTRIES) -> list[slice]:
     """Cut `count` rows of `width` entries each into chunks of about `entries` entries."""
     rows_per_chunk = max(1, entries // max(1, width))
@@ -41,3 +44,11 @@ def renumbered(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
     is_present = np.zeros(n_keys, bool)
     is_present[keys] = True
     return np.flatnonzero(is_present), (np.cumsum(is_present, dtype=keys.dtype) - 1)[keys]
+
+
+def soft_least(values: Floats, softness: float) -> Floats:
+    """Return -s ln(the sum of exp(-v / s)) along the first axis, which lies within s ln(n) below the least of n."""
+    least = values.min(axis=0)
+    exponents = (least - values) / softness
+    np.maximum(exponents, _LEAST_EXPONENT, out=exponents)
+    return least - softness * np.log(np.exp(exponents, out=exponents).sum(axis=0))

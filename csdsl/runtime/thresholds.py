@@ -263,6 +263,8 @@ POLISH_LARGE_ENTRIES = 2e8
 LONG_WALK_ENTRIES = 1.5e8
 # For a net value, caps, minimum counts or a short sampled plan, it takes fewer. Benchmark: short walk.
 SHORT_WALK_ENTRIES = 3e7
+# Before a long walk, annealing on a sketch makes the moves that look at so many gains. Benchmark: sketch.
+SKETCH_ENTRIES = 2.4e8
 
 # The linear relaxation is solved unasked, and rounded, if one greedy step touches fewer array entries than this.
 # Benchmarks: rounding, rounding too large.

@@ -3,34 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from csdsl.core.objectives.outcomes import Outcomes
 from csdsl.core.objectives.site_layers import LayerSource
-from csdsl.core.problem import Objective, Sampling, Selection
-from csdsl.runtime.arrays import Floats, Ints
+from csdsl.core.problem import Objective, PartsState, Sampling, Selection
+from csdsl.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
     from csdsl.core.linalg.covariance import Covariance
-
-
-class PartsState(Protocol):
-    """Several objectives at one plan. The first axis of each array runs over them."""
-
-    @property
-    def values(self) -> Floats:
-        """The value of each."""
-
-    def gains(self, candidates: Ints) -> Floats:
-        """Return what each candidate would add to each."""
-
-    def add(self, candidate: int) -> None:
-        """Add a candidate to the plan, in place."""
-
-    def without(self, candidate: int) -> PartsState:
-        """Return a new state for the plan without this candidate. This state stays as it is."""
 
 
 class JointSearch(NamedTuple):

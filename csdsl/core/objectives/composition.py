@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdsl.core.objectives.base import ModelObjective, PartsState
+from csdsl.core.objectives.base import ModelObjective
 from csdsl.core.plan_tree import PlanTree
 from csdsl.core.problem import (
     Effort,
@@ -23,6 +23,7 @@ from csdsl.core.problem import (
     MaxScoreTerm,
     Objective,
     ObjectiveState,
+    PartsState,
     Relaxation,
     Sampling,
     Selection,

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from csdsl.core.objectives.base import ModelObjective, PartsState
+from csdsl.core.objectives.base import ModelObjective
 from csdsl.core.objectives.composition import Composition
-from csdsl.core.problem import Effort, LinearBound, Relaxation, Sampling, Selection
-from csdsl.runtime.arrays import Floats
+from csdsl.core.problem import Effort, LinearBound, PartsState, Relaxation, Sampling, Selection
+from csdsl.runtime.arrays import Floats, soft_least
 
 # These affect only how tight the bound is.
 _SHARE_SCENARIOS = 8
@@ -41,6 +41,9 @@ class Worst(Composition):
             state.add(candidate)
         return state
 
+    def weakest_of(self, plan: Selection, sampling: Sampling) -> PartsState:
+        return self.parts_at(plan, sampling)
+
     def mean_step_cost(self, n_probes: int) -> float:
         if self._joint is None:
             return super().mean_step_cost(n_probes)
@@ -57,11 +60,7 @@ class Worst(Composition):
         return values.min(axis=0)
 
     def combine_softly(self, values: Floats, softness: float) -> Floats:
-        """Return -s ln(the sum of exp(-f_i / s)) for the softness s, which lies within s ln(n) below the least."""
-        least = self.combine(values)
-        if not softness:
-            return least
-        return least - softness * np.log(np.exp((least - values) / softness).sum(axis=0))
+        return soft_least(values, softness) if softness else self.combine(values)
 
     def slopes(self, values: Floats) -> Floats:
         return np.eye(len(values))[values.argmin()]

@@ -10,6 +10,7 @@ import numpy as np
 
 from csdsl.core.objectives.facility_location.score_tables import ScoreTable
 from csdsl.core.objectives.facility_location.screening import Screen
+from csdsl.core.objectives.utility import mean_over_scenarios
 from csdsl.core.problem import Screened
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats, Ints
@@ -89,6 +90,13 @@ class BestScores(Screened):
         if len(rows) > self._slot.table.n_rows:  # Many outcomes read the same row.
             distinct, positions = np.unique(rows, return_inverse=True)
             return self._gains_of_rows(distinct, averaged)[:, positions]
+        if (
+            scenarios_differ and len(self._rows_read) == 1
+        ):  # Scenarios in which the probe lands alike are alike.
+            (read,) = self._rows_read.values()
+            _, firsts, kinds = np.unique(read, return_index=True, return_inverse=True)
+            gains = np.array([self._gain_cache.gains(best, rows) for best in self.best[firsts]])
+            return mean_over_scenarios(gains[kinds], averaged)
         if scenarios_differ:
             return self._slot.table.gains(rows, self.best, self._slot.weights, averaged)
         return self._gain_cache.gains(self.best[0], rows)[None]

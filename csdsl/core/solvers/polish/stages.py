@@ -5,6 +5,7 @@ from csdsl.core.problem import Selection
 from csdsl.core.solvers.greedy.search import Search
 from csdsl.core.solvers.polish.annealing import anneal
 from csdsl.core.solvers.polish.local_search import improve_locally
+from csdsl.core.solvers.polish.sketch.trials import improve_by_sketch
 from csdsl.core.solvers.polish.walk.rounds import walk
 from csdsl.runtime import thresholds
 
@@ -16,6 +17,9 @@ _WANTED_STEPS_PER_PROBE = 20  # A walk may take these if they are more than its 
 _LONGEST_WALK = 5  # but no more than this many times those.
 # Towards so many probes that allowance shrinks to none, since good luck and bad even out in a long plan.
 _UNSTRETCHED_PLAN = 300
+# A walk after a sketch takes these shares of its steps. Where the weakest spot sets the value, more is left to find.
+_SHARE_AFTER_SKETCH = 0.25
+_RUGGED_SHARE = 0.5
 _LEAST_STEPS_PER_PROBE = 3  # A shorter walk could not cool.
 
 
@@ -24,6 +28,13 @@ def improve_by_walk(search: Search, plan: Selection) -> Selection:
     n_steps = int(_walk_steps(search, plan))
     if n_steps <= _LEAST_STEPS_PER_PROBE * len(plan):
         return plan
+    if _is_sketched(search, plan) and (sketched := improve_by_sketch(search, plan, n_steps)) is not None:
+        plan = sketched
+        n_steps = int(
+            n_steps * (_RUGGED_SHARE if search.problem.objective.is_rugged else _SHARE_AFTER_SKETCH)
+        )
+        if n_steps <= _LEAST_STEPS_PER_PROBE * len(plan):
+            return plan
     walked = walk(search, plan, n_steps)
     # Otherwise the walk has judged its plans more surely than local search would.
     has_true_values = not search.problem.objective.is_steered and not search.problem.objective.n_sampled_means
@@ -49,6 +60,23 @@ def improve_by_swaps(search: Search, plan: Selection) -> Selection:
     return improve_locally(search, plan)
 
 
+def _is_sketched(search: Search, plan: Selection) -> bool:
+    """Return whether the constraints or the goal make the choice hard, and not the objective alone."""
+    problem = search.problem
+    if isinstance(problem.goal, Cover) or problem.feasible_set.spacings or search.greedy.is_bundled.any():
+        return True
+    return not problem.objective.is_rugged and (
+        search.is_hemmed_in(plan) or _is_short_and_chancy(search, plan)
+    )
+
+
+def _is_short_and_chancy(search: Search, plan: Selection) -> bool:
+    """No table of swaps has annealed a plan whose probes land by chance. Each probe of a short one matters."""
+    objective = search.problem.objective
+    is_chancy = objective.n_sampled_means > 0 and not objective.is_steered and not search.passes.rotation
+    return is_chancy and len(plan) <= _SHORT_PLAN
+
+
 def _walk_steps(search: Search, plan: Selection) -> float:
     """Return many steps where swaps often stall more than 1% from the best plan, and few where they seldom do."""
     problem = search.problem
@@ -60,13 +88,10 @@ def _walk_steps(search: Search, plan: Selection) -> float:
         if not problem.goal.priced and search.state_at(plan).value >= _SATURATED_SHARE * problem.max_value:
             return 0
         return _stretched(search.affordable_steps(thresholds.LONG_WALK_ENTRIES, len(plan)), plan)
-    # No table of swaps has annealed a plan whose probes land by chance. Each probe of a short one matters.
-    objective = problem.objective
-    is_chancy = objective.n_sampled_means and not objective.is_steered and not search.passes.rotation
-    if is_chancy and len(plan) <= _SHORT_PLAN:
+    if _is_short_and_chancy(search, plan):
         return _stretched(search.affordable_steps(thresholds.LONG_WALK_ENTRIES, len(plan)), plan)
     # Rough gains are too dear for the many moves that get a long plan round its caps.
-    is_hemmed_in = search.is_hemmed_in(plan) and not objective.has_rough_gains
+    is_hemmed_in = search.is_hemmed_in(plan) and not problem.objective.has_rough_gains
     if problem.goal.priced or feasible_set.has_minimums or is_hemmed_in:
         return search.affordable_steps(thresholds.SHORT_WALK_ENTRIES, len(plan))
     return 0

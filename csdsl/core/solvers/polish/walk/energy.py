@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from csdsl.core.goals import Cover, Incumbent
-from csdsl.core.problem import ObjectiveState, Selection, Softenable
+from csdsl.core.problem import FeasibleSet, ObjectiveState, Selection, Softenable
 from csdsl.core.solvers.greedy.loop import Greedy
 from csdsl.runtime.arrays import Bools, Floats
 
@@ -97,11 +97,7 @@ class Energy:
 
     def overlaps(self, plan: Selection) -> Floats:
         """Return how far each candidate breaks the spacing with the plan's other sensors."""
-        total = np.zeros(self._feasible_set.size)
-        for spacing in self._feasible_set.spacings:
-            counts, depths = spacing.intrusions(np.array(plan, int))
-            total += _TOUCH * counts + depths
-        return total
+        return spacing_breaches(self._feasible_set, plan)
 
     def overlapping(self, plan: Selection) -> Bools:
         """Return which of a plan's probes break the spacing."""
@@ -112,6 +108,15 @@ class Energy:
             return self.slope * costs
         scale = _CHARGE_SCALE * self.mean_price
         return self.slope * scale * np.exp(np.minimum((costs - self._edge) / scale, _MAX_EXPONENT))
+
+
+def spacing_breaches(feasible_set: FeasibleSet, plan: Selection) -> Floats:
+    """Return how far each candidate breaks the spacing with the plan's other sensors."""
+    total = np.zeros(feasible_set.size)
+    for spacing in feasible_set.spacings:
+        counts, depths = spacing.intrusions(np.array(plan, int))
+        total += _TOUCH * counts + depths
+    return total
 
 
 def hardened(state: ObjectiveState) -> ObjectiveState:

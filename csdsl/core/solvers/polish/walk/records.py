@@ -49,8 +49,13 @@ class Records:
 
     def confirm(self, plan: Selection, value: float) -> Incumbent:
         """Value a plan whatever its state claims, and keep it if it is the best so far."""
-        found = self._confirmed(plan)
+        found = self.judge(plan)
         self._excess = value - found.value
+        return found
+
+    def judge(self, plan: Selection) -> Incumbent:
+        """Value a plan that keeps every maximum, and keep it if it is the best so far."""
+        found = self._confirmed(plan)
         self.best = self._problem.best_of(self.best, found)
         return found
 

@@ -140,6 +140,16 @@ def test_softened_gains_of_the_largest_deviation_are_differences_of_its_values(s
     assert state(plan).softened(0).value == objective.state_at(plan, Sampling()).value
 
 
+@pytest.mark.parametrize("goal", ["minimize worst_sd(f)", "minimize cost; subject to { worst_sd(f) <= 0.5 }"])
+def test_many_gains_of_the_largest_deviation_agree_with_few_at_a_time(goal):
+    limit = "; subject to { count <= 30 }" * (";" not in goal)
+    state = model(f"{FIELD}; {FIXED}; {goal}{limit}", spots=SPOTS)._compiled.objective.state_at(
+        (1, 2, 3), Sampling()
+    )
+    in_double = np.concatenate([state.gains(few) for few in np.arange(300).reshape(-1, 10)])
+    assert state.gains(np.arange(300)) == pytest.approx(in_double, abs=1e-6)
+
+
 def test_coverage_by_sensors_that_fail_has_an_exact_value():
     pools = FIXED.replace("cost = 1", "response = 0.7")
     plan = solved("maximize coverage(radius: 900 m); subject to { count <= 20 }", pools)

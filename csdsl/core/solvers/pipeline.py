@@ -25,7 +25,7 @@ from csdsl.core.solvers.exact.branch_and_bound import solve_exactly
 from csdsl.core.solvers.exact.enumeration import Enumerated, enumerate_plans
 from csdsl.core.solvers.greedy.search import Search, SearchPasses
 from csdsl.core.solvers.polish.rounding import relax_and_round
-from csdsl.core.solvers.polish.stages import improve_by_swaps, improve_by_walk
+from csdsl.core.solvers.polish.stages import improve_by_swaps, improve_by_walk, improve_packing
 from csdsl.core.solvers.random_plans import random_plan
 from csdsl.core.solvers.sample_size import value_sampling
 from csdsl.runtime import thresholds
@@ -147,12 +147,13 @@ def choose(problem: Problem, config: SolverConfig, watch: Stopwatch) -> ChosenPl
         unpolished = plan = search.run().plan
     if config.polish:
         with watch("polish"):
-            plan = improve_by_swaps(search, plan)
+            packed = improve_packing(search, plan)
+            plan = packed or improve_by_swaps(search, plan)
     enumerated = _enumerate_if_small(problem, plan, config, watch)
     # A search that rotates its sensors means to prefer other plans than the model's value does.
     if enumerated and config.may_improve and config.passes.rotation is None:
         return ChosenPlans(unpolished, enumerated.plan, enumerated)
-    if config.polish:
+    if config.polish and not packed:
         with watch("polish"):
             plan = improve_by_walk(search, plan)
     if config.factor is not None:

@@ -69,6 +69,7 @@ TRIALS = [
     trial("enumeration", {"ENUMERATION_WORK": 0}, 34, VARIANCE, "count <= 5", towns=4, report="bound"),
     trial("bundle trials", {"BUNDLE_TRIAL_ENTRIES": 0}, 900, FEES, "cost <= 40", towns=4, **PLAIN),
     trial("long walk", {"LONG_WALK_ENTRIES": 0}, 700, VARIANCE, "spacing(s) >= 2 km", towns=2, certify=False),
+    trial("sketch", {"SKETCH_ENTRIES": 0}, 1_800, VARIANCE, "spacing(s) >= 2 km", towns=4, certify=False),
     trial("short walk", {"SHORT_WALK_ENTRIES": 0}, 700, VARIANCE, MINIMUMS, towns=3, certify=False),
     trial("joint districts", {"JOINT_DISTRICT_ENTRIES": 0}, 800, DISTRICTS, "count <= 25", **PLAIN),
     trial("few targets", {"FEW_TARGETS_SHARE": 0}, 1_500, DISTRICTS, "count <= 12", **UNRELIABLE),

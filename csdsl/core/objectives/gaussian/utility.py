@@ -57,6 +57,12 @@ _INVERSE_COPIES = 4  # of a posterior's inverse that exist at once
 _FULL_VIEWS = 3  # all views together hold about as many readings as this many would with every one
 
 
+def is_single_precision_safe(noise_share: float, largest_variance: float) -> bool:
+    """Return whether the least noise, as a share of the variance, is above rounding, and squares stay in range."""
+    low, high = _SINGLE_PRECISION_VARIANCES
+    return bool(noise_share >= SINGLE_PRECISION_NOISE and low < largest_variance < high)
+
+
 class GaussianUtility(Utility):
     """A sum of views of one Gaussian field, each of which is searched with a `Posterior`."""
 
@@ -102,9 +108,7 @@ class GaussianUtility(Utility):
     @cached_property
     def allows_single_precision(self) -> bool:
         """Whether the noise and the variances are such that single precision is safe."""
-        low, high = _SINGLE_PRECISION_VARIANCES
-        is_noisy = self._least_noise_share >= SINGLE_PRECISION_NOISE
-        return bool(is_noisy and low < self.prior.diagonal().max() < high)
+        return is_single_precision_safe(self._least_noise_share, self.prior.diagonal().max())
 
     @cached_property
     def _least_noise_share(self) -> float:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 from csdsl.core.linalg.conditioning import Conditioning, floor_noise, whitening_matrices
 from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work, deviation_layer
-from csdsl.core.objectives.gaussian.utility import known_readings
+from csdsl.core.objectives.gaussian.utility import is_single_precision_safe, known_readings
 from csdsl.core.objectives.gaussian.variance_reduction import VarianceReduction
 from csdsl.core.objectives.gaussian.views import View
 from csdsl.core.objectives.outcomes import Outcomes
@@ -32,12 +32,14 @@ from csdsl.runtime.threads import thread_map
 _SQUARINGS = 6  # which make the power 64
 _SOFTENED_SQUARINGS = (5, 10)  # the fewest and the most, where a walk chooses the power
 _SOFTNESS_POWERS = 4  # The power is this many times the largest prior deviation over the softness.
-_LEAST_POWER = 1e-190
+_LEAST_POWER = 1e-30
 _WATCHED_TARGETS = 400  # from which gains are worked out
 _STORED_POINTS = 4_000  # Up to so many, the covariance is kept whole, since a step reads many of its rows.
+_SINGLE_ENTRIES = 30_000
+_CHUNK_ENTRIES = 1 << 17
 _VALUE_ENTRIES = 1 << 21
 # A step takes plain arithmetic on each entry, where others take a kernel's. So many entries count as one.
-_ENTRIES_PER_UNIT = 8
+_ENTRIES_PER_UNIT = 12
 _PRODUCTS_PER_UNIT = 300  # in the matrix products that condition on the plan
 _UNSURE_SHARE = 1 - 1e-6  # of a gain that rests on a sample of the targets, so that it cannot claim the limit
 
@@ -65,10 +67,18 @@ class WorstDeviation(Utility):
         self.covariance = posterior.to_dense() if posterior.size <= _STORED_POINTS else posterior
         self.points = targets
         self.targets = len(targets)
-        self.nugget = nugget
+        self.nugget = float(nugget)
         self.limit = limit
         self.noise = floor_noise(covariance, outcomes.readings[:, 0], outcomes.noise)
         self.step_cost = min(len(targets), _WATCHED_TARGETS) * len(outcomes) / _ENTRIES_PER_UNIT
+
+    @cached_property
+    def single_rows(self) -> Floats | None:
+        """The targets' rows of the covariance in single precision, if it is stored and the noise is above rounding."""
+        largest = self.covariance.diagonal().max() or 1
+        if not self.covariance.is_stored or not is_single_precision_safe(self.noise.min() / largest, largest):
+            return None
+        return self.covariance.rows(self.points).astype(np.float32)
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
         largest = np.empty(len(landed))
@@ -154,12 +164,7 @@ class _SmoothState(Softenable):
         """Return the root of the norm, or of the sum of the excess."""
         if self._utility.limit is not None:
             return float(np.sqrt(np.maximum(self._at_targets - self._utility.limit**2, 0).sum()))
-        largest = self._at_targets.max()
-        return (
-            float(self._norm.root(self._norm.powers(self._at_targets / largest).sum(), largest))
-            if largest
-            else 0.0
-        )
+        return float(np.sqrt(self._norm.of(self._at_targets))) if self._at_targets.any() else 0.0
 
     @property
     def _worth(self) -> float:
@@ -184,31 +189,43 @@ class _SmoothState(Softenable):
         limit = self._utility.limit
         if limit is None:
             watched = np.argsort(-self._at_targets, kind="stable")[:_WATCHED_TARGETS]
-            largest = self._at_targets.max()
-            unwatched = self._norm.powers(np.delete(self._at_targets, watched) / largest).sum()
-            sums = self._sums_after(
-                watched, outcomes, lambda variances: self._norm.powers(variances / largest)
-            )
-            return penalty - self._norm.root(unwatched + sums, largest)[None]
+            norms = self._reduced_after(watched, outcomes, self._norm.of)
+            unwatched = self._norm.of(np.delete(self._at_targets, watched))
+            return penalty - np.sqrt(self._norm.of(np.array([norms, np.full(len(norms), unwatched)])))[None]
         above = np.flatnonzero(self._at_targets > limit**2)
         watched = above[:: 1 + len(above) // _WATCHED_TARGETS]
-        sums = self._sums_after(watched, outcomes, lambda variances: np.maximum(variances - limit**2, 0))
+        sums = self._reduced_after(watched, outcomes, lambda left: np.maximum(left - limit**2, 0).sum(axis=0))
         shares = 1 - np.sqrt(sums / (self._at_targets[watched] - limit**2).sum())
         return self._worth * penalty * shares[None] * (1 if len(watched) == len(above) else _UNSURE_SHARE)
 
-    def _sums_after(self, watched: Ints, outcomes: Ints, term: Callable[[Floats], Floats]) -> Floats:
-        """Return, for each outcome, the sum of a term of the variances that it would leave at these targets."""
+    def _reduced_after(self, watched: Ints, outcomes: Ints, reduce: Callable[[Floats], Floats]) -> Floats:
+        """Return a reduction over these targets of the variances (targets, outcomes) that each outcome would leave."""
         utility = self._utility
         targets = utility.points[watched]
-        target_cross = self._cross[:, targets].T
+        points = utility.outcomes.readings[outcomes, 0]
+        # Many outcomes are only to be ranked, for which single precision will do.
+        table = utility.single_rows if len(watched) * len(outcomes) > _SINGLE_ENTRIES else None
+        dtype = float if table is None else np.float32
+        target_cross = self._cross[:, targets].T.astype(dtype)
+        point_cross = self._cross[:, points].astype(dtype)
+        precisions = (1 / (self._variances[points] + utility.noise[outcomes])).astype(dtype)
+        before = self._at_targets[watched, None].astype(dtype)
+        rows = None if table is None else table[watched]
 
-        def sums(chunk: slice) -> Floats:
-            points = utility.outcomes.readings[outcomes[chunk], 0]
-            shared = utility.covariance.block(targets, points) - target_cross @ self._cross[:, points]
-            removed = np.square(shared) / (self._variances[points] + utility.noise[outcomes[chunk]])
-            return term(np.maximum(self._at_targets[watched, None] - removed, utility.nugget)).sum(axis=0)
+        def reduced(chunk: slice) -> Floats:
+            if rows is None:
+                left = utility.covariance.block(targets, points[chunk])
+            else:
+                left = rows.take(points[chunk], axis=1)
+            left -= target_cross @ point_cross[:, chunk]
+            left *= left
+            left *= -precisions[chunk]
+            left += before
+            return reduce(np.maximum(left, utility.nugget, out=left))
 
-        return np.concatenate([np.zeros(0), *thread_map(sums, chunks(len(outcomes), len(watched)))])
+        return np.concatenate(
+            [np.zeros(0), *thread_map(reduced, chunks(len(outcomes), len(watched), _CHUNK_ENTRIES))]
+        )
 
     def add(self, key: int, landed: Ints) -> None:
         """The whitened rows gain that of the posterior at the new reading, over its standard deviation."""
@@ -240,17 +257,16 @@ class _SmoothState(Softenable):
 
 
 class _Norm(NamedTuple):
-    """The p-norm of variances, for p = 2^squarings. They are given as shares of the largest."""
+    """The p-norm, for p = 2^squarings."""
 
     squarings: int
 
-    def powers(self, shares: Floats) -> Floats:
-        """Return shares^p, with a floor, since subnormal numbers are slow."""
-        powers = np.maximum(shares, _LEAST_POWER ** (1 / 2**self.squarings))
+    def of(self, variances: Floats) -> Floats:
+        """Return the norm along the first axis."""
+        largest = variances.max(axis=0, initial=np.finfo(variances.dtype).tiny)
+        exponent = 1 / 2**self.squarings
+        # The powers have a floor, since subnormal numbers are slow.
+        powers = np.maximum(variances / largest, _LEAST_POWER**exponent)
         for _ in range(self.squarings):
             np.square(powers, out=powers)
-        return powers
-
-    def root(self, sums: Floats, largest: float) -> Floats:
-        """Return the square root of the norm, from sums of `powers`."""
-        return np.sqrt(largest * sums ** (1 / 2**self.squarings))
+        return largest * powers.sum(axis=0) ** exponent

@@ -78,7 +78,7 @@ class Search:
                 chooser = BundleChooser(self.greedy, self.affordable_steps(thresholds.BUNDLE_TRIAL_ENTRIES))
                 best = self.problem.best_of(best, self._run_pass(rule, chooser))
             best = self._try_other_fleets(best)
-        if self._is_jammed(best):
+        if self.crowded_share(best.plan) > _JAMMED_SHARE:
             for power in _CROWDING_POWERS:
                 best = self.problem.best_of(
                     best, self._run_pass(first_rule, CrowdingChooser(self.greedy, power))
@@ -195,14 +195,14 @@ class Search:
                 )
         return best
 
-    def _is_jammed(self, best: Incumbent) -> bool:
-        """Return whether a spacing rules out nearly every candidate beside this plan."""
-        feasible_set = self.problem.feasible_set
-        chosen = np.array(best.plan, int)
-        return any(
-            spacing.crowded(chosen).sum() > _JAMMED_SHARE * np.count_nonzero(spacing.sensors >= 0)
-            for spacing in feasible_set.spacings
+    def crowded_share(self, plan: Selection) -> float:
+        """Return the largest share of its candidates that a spacing rules out beside this plan."""
+        chosen = np.array(plan, int)
+        shares = (
+            spacing.crowded(chosen).sum() / max(np.count_nonzero(spacing.sensors >= 0), 1)
+            for spacing in self.problem.feasible_set.spacings
         )
+        return max(shares, default=0.0)
 
     @property
     def takes_shortlists(self) -> bool:

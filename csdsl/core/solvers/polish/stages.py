@@ -12,7 +12,9 @@ from csdsl.runtime import thresholds
 _SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
 _REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
 _SHORT_PLAN = 30  # probes
+_LONG_PACKING = 70
 _LONG_PLAN = 100
+_PACKED_SHARE = 0.7  # of the candidates, which a packing rules out
 _WANTED_STEPS_PER_PROBE = 20  # A walk may take these if they are more than its usual steps,
 _LONGEST_WALK = 5  # but no more than this many times those.
 # Towards so many probes that allowance shrinks to none, since good luck and bad even out in a long plan.
@@ -20,7 +22,17 @@ _UNSTRETCHED_PLAN = 300
 # A walk after a sketch takes these shares of its steps. Where the weakest spot sets the value, more is left to find.
 _SHARE_AFTER_SKETCH = 0.25
 _RUGGED_SHARE = 0.5
+_LEAST_STEPS_AFTER_SKETCH = 10  # for each probe. A shorter walk would not catch up with the sketch.
 _LEAST_STEPS_PER_PROBE = 3  # A shorter walk could not cool.
+
+
+def improve_packing(search: Search, plan: Selection) -> Selection | None:
+    """Return a better plan from the sketch alone, if this one is a long packing. Swaps and walks hardly move those."""
+    is_packing = len(plan) > _LONG_PACKING and search.crowded_share(plan) > _PACKED_SHARE
+    if not is_packing or search.problem.objective.is_rugged:
+        return None
+    sketched = improve_by_sketch(search, plan, int(_walk_steps(search, plan)))
+    return None if sketched == plan else sketched
 
 
 def improve_by_walk(search: Search, plan: Selection) -> Selection:
@@ -33,7 +45,7 @@ def improve_by_walk(search: Search, plan: Selection) -> Selection:
         n_steps = int(
             n_steps * (_RUGGED_SHARE if search.problem.objective.is_rugged else _SHARE_AFTER_SKETCH)
         )
-        if n_steps <= _LEAST_STEPS_PER_PROBE * len(plan):
+        if n_steps <= _LEAST_STEPS_AFTER_SKETCH * len(plan):
             return plan
     walked = walk(search, plan, n_steps)
     # Otherwise the walk has judged its plans more surely than local search would.

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from csdsl.core.problem import Selection
-from csdsl.core.solvers.polish.sketch.overlaps import LEAST_GAIN, Overlaps
+from csdsl.core.solvers.polish.sketch.overlaps import LEAST_GAIN, PairOverlaps
 from csdsl.runtime.arrays import Floats
 
 CACHED_ENTRIES = 3e7  # of the probes' factors
@@ -25,15 +25,15 @@ _POWERS = (0.1, 1.5)
 class Sketch:
     """The gains of candidates alone, and the factors by which probes lower them."""
 
-    def __init__(self, overlaps: Overlaps, probes: Selection) -> None:
+    def __init__(self, overlaps: PairOverlaps, probes: Selection) -> None:
         """`probes` are those of a good plan, less any that are required."""
         self.overlaps = overlaps
         self.single_gains = overlaps.single_gains
-        self._log_shares = lru_cache(int(CACHED_ENTRIES / self.single_gains.size))(self._log_shares_of)
+        self.log_factors = lru_cache(int(CACHED_ENTRIES / self.single_gains.size))(self._log_factors)
         self._offsets = np.zeros(len(self.single_gains))
         self._power = self._fitted_power(probes)
 
-    def log_factors(self, probe: int) -> Floats:
+    def _log_factors(self, probe: int) -> Floats:
         """Return the logarithm of the share that a probe leaves of each other candidate's gain."""
         return self._power * self._log_shares(probe)
 
@@ -45,7 +45,7 @@ class Sketch:
         """Set the offsets so that the `values` of these probes are the true ones."""
         self._offsets += self.overlaps.values_at(tuple(probes)) - self.values(probes, gains)
 
-    def _log_shares_of(self, probe: int) -> Floats:
+    def _log_shares(self, probe: int) -> Floats:
         shares = np.clip(1 - self.overlaps.of(probe) / self.single_gains, *_SHARES_LEFT)
         shares[:, probe] = 1
         return np.log(shares)

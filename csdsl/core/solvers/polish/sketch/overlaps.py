@@ -17,7 +17,7 @@ _LEAST_EIGENVALUE = 1e-3  # as a share of the largest. Smaller ones are mostly e
 _JITTER = 0.2  # the power of a uniform number, by which the choice of each landmark varies
 
 
-class Overlaps:
+class PairOverlaps:
     """Overlaps that are measured when they are asked for. The required probes are in every plan."""
 
     def __init__(self, search: Search) -> None:
@@ -52,7 +52,7 @@ class Overlaps:
         return np.array([state.value]), state.gains(candidates)[None]
 
 
-class LandmarkOverlaps(Overlaps):
+class LandmarkOverlaps(PairOverlaps):
     """Overlaps of one part that are measured only with some *landmarks* L.
 
     They are like inner products, so the rest follow as w_xy = w_xL w_LL^+ w_Ly. Williams and Seeger (2001), "Using

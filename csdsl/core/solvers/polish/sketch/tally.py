@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from csdsl.core.constraints.linear import membership
 from csdsl.core.solvers.greedy.loop import Greedy
@@ -30,20 +31,18 @@ class Tally:
         self._spacing_breaches = lru_cache(int(_CACHED_BREACHES / size))(self._spacing_breaches_of)
 
         counts = feasible_set.counts
-        # A cap on all candidates alike is kept by `max_size`.
-        is_partial = np.diff(counts.members.indptr) < size
-        self._rows_of = _listed(counts.rows_of.indptr, counts.rows_of.indices)
-        self._members = _listed(counts.members.indptr, counts.members.indices)
+        self._rows_of = cache(lambda probe: _columns_of(counts.rows_of, probe).tolist())
+        self._members = _columns_by_row(counts.members)
         self._lower = counts.lower.tolist()
-        self._upper = np.where(is_partial, counts.upper, np.inf).tolist()
+        is_on_all = np.diff(counts.members.indptr) == size  # Such a cap is kept by `max_size`.
+        self._upper = np.where(is_on_all, np.inf, counts.upper).tolist()
         self._usage = [0] * len(counts)
 
         pricing = feasible_set.pricing
         is_priced = feasible_set.budgeted | greedy.problem.goal.priced
         self._own_prices = pricing.probes * is_priced
         self._groups = np.where(is_priced, pricing.groups, -1)
-        fleets = membership(self._groups, len(pricing.sizes))
-        self._fleets = _listed(fleets.indptr, fleets.indices)
+        self._fleets = _columns_by_row(membership(self._groups, len(pricing.sizes)))
         self._taken = [0] * len(pricing.sizes)
         self._steps = pricing.steps
         self.cost = 0.0
@@ -93,7 +92,7 @@ class Tally:
         return spacing_breaches(self._feasible_set, (probe,)).astype(np.float32)
 
     def _count(self, probe: int, change: int) -> None:
-        for row in self._rows_of(probe).tolist():
+        for row in self._rows_of(probe):
             before = self._breach_of(row)
             self._usage[row] += change
             if rise := self._breach_of(row) - before:
@@ -114,6 +113,16 @@ class Tally:
         return float(self._steps[pricing.starts[group] + min(self._taken[group], pricing.sizes[group] - 1)])
 
 
-def _listed(starts: Ints, indices: Ints) -> Callable[[int], Ints]:
-    """Return the function from a row of a sparse matrix to its columns."""
-    return lambda row: indices[starts[row] : starts[row + 1]]
+def _columns_of(matrix: csr_array, row: int) -> Ints:
+    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+
+
+def _columns_by_row(matrix: csr_array) -> Callable[[int], Ints | slice]:
+    """Return the function from a row to the quickest index of its columns."""
+
+    @cache
+    def index(row: int) -> Ints | slice:
+        columns = _columns_of(matrix, row)
+        return slice(None) if len(columns) == matrix.shape[1] else columns.astype(np.intp)
+
+    return index

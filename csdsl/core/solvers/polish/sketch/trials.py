@@ -12,7 +12,7 @@ from csdsl.core.solvers.plan_order import in_old_order
 from csdsl.core.solvers.polish.local_search import improve_locally
 from csdsl.core.solvers.polish.sketch.chain import Chain
 from csdsl.core.solvers.polish.sketch.model import CACHED_ENTRIES, Sketch
-from csdsl.core.solvers.polish.sketch.overlaps import LandmarkOverlaps, Overlaps
+from csdsl.core.solvers.polish.sketch.overlaps import LandmarkOverlaps, PairOverlaps
 from csdsl.core.solvers.polish.walk.records import Records
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats
@@ -31,7 +31,8 @@ _MOST_COOLINGS = 24
 _ENOUGH_MATCHES = 4
 _MATCH = 0.005  # of the mean loss: plans that differ by less are as good as each other
 _LEAST_ALLOWANCE = 0.8  # of the last one, under a target
-_FINALISTS = 3
+_MOST_FINALISTS = 3
+_FINALIST_PROBES = 90  # in all, unless there is only one finalist
 
 
 class _Trial(NamedTuple):
@@ -61,7 +62,7 @@ def improve_by_sketch(search: Search, plan: Selection, max_steps: int) -> Select
     distinct = dict.fromkeys(
         tuple(sorted(trials[index].found.plan)) for index in np.argsort(-_merits(trials))
     )
-    for finalist in list(distinct)[:_FINALISTS]:
+    for finalist in list(distinct)[: int(np.clip(_FINALIST_PROBES // len(plan), 1, _MOST_FINALISTS))]:
         if (repaired := _repaired(search, finalist)) is not None:
             records.judge(improve_locally(search, repaired))
     return in_old_order(plan, records.best.plan)
@@ -69,15 +70,15 @@ def improve_by_sketch(search: Search, plan: Selection, max_steps: int) -> Select
 
 def _overlaps(
     search: Search, n_probes: int, n_gains: int, max_steps: int, random: np.random.Generator
-) -> Overlaps | None:
+) -> PairOverlaps | None:
     """Return measured overlaps if they are cheap, and else those of landmarks if they will do."""
     size = search.problem.feasible_set.size
     if n_gains > size:
-        return Overlaps(search) if max_steps >= _PARTS_STEPS * size else None
+        return PairOverlaps(search) if max_steps >= _PARTS_STEPS * size else None
     if search.problem.objective.is_rugged:
         return None  # One probe alone says nothing of such a value.
     if max_steps >= _MEASURED_STEPS * size and size * n_gains <= CACHED_ENTRIES:
-        return Overlaps(search)
+        return PairOverlaps(search)
     n_landmarks = int(np.clip(_LANDMARKS_PER_PROBE * n_probes, *_LANDMARKS))
     return LandmarkOverlaps(search, n_landmarks, random) if n_landmarks <= max_steps else None
 

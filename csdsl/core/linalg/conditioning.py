@@ -25,6 +25,9 @@ from csdsl.runtime.threads import thread_map
 NOISE_FLOOR = 1e-10
 # Stands in for a variance of 0, so that its reciprocal is finite.
 TINY_VARIANCE = 1e-100
+# On so few triangles of this size, LAPACK beats the many small products of more halving.
+_SMALL_FACTOR = 16
+_FEW_FACTORS = 100
 # The fewest targets in a chunk: each chunk reads the whole Cholesky factor.
 _MIN_CHUNK_TARGETS = 512
 
@@ -164,10 +167,14 @@ def invert_lower(factors: Floats) -> Floats:
     """
     size = factors.shape[-1]
     if len(factors) < thresholds.BATCHED_INVERSE_MATRICES:
-        identity = np.eye(size)
+        identity = np.eye(size, dtype=factors.dtype)
         return np.stack([solve_triangular(one, identity, lower=True, check_finite=False) for one in factors])
     if size == 1:
         return 1 / factors
+    if size <= _SMALL_FACTOR and len(factors) <= _FEW_FACTORS:
+        return np.linalg.inv(
+            factors.mT
+        ).mT  # An upper triangle needs no pivoting, so this is back substitution.
     half = size // 2
     first = invert_lower(factors[:, :half, :half])
     second = invert_lower(factors[:, half:, half:])

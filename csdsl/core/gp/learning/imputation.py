@@ -31,6 +31,9 @@ _RATIOS = (0.2, 0.5)
 _MAX_RIDGE = 0.2
 # A standard deviation below this share of the mean is rounding: the site never changes.
 _ROUNDING = 1e-12
+# With so many columns, single precision saves time. Up to this condition number, its errors are below `_CONVERGED`.
+_SINGLE_COLUMNS = 200
+_SINGLE_CONDITION = 1e5
 # The entries of the blocks that are inverted at a time.
 _CHUNK_ENTRIES = 1 << 19
 # Sums over the blocks are rounded, so the number of their parts must not depend on the machine.
@@ -128,13 +131,17 @@ def _expectation_maximization(values: Floats, is_gap: Bools) -> Imputed:
     """Run EM for the mean and the covariance of standardized columns, which are 0 in their gaps."""
     n_rows, n_columns = values.shape
     ridge = _MAX_RIDGE * n_columns / (n_columns + n_rows) * np.eye(n_columns)
-    gap_counts = is_gap.sum(axis=0)
-    filled = values
+    # The trace over the ridge bounds the condition number.
+    is_single = n_columns >= _SINGLE_COLUMNS and n_columns / ridge[0, 0] < _SINGLE_CONDITION
+    dtype = np.float32 if is_single else np.float64
+    ridge = ridge.astype(dtype)
+    gap_counts = is_gap.sum(axis=0).astype(dtype)
+    filled = values = values.astype(dtype)
     covariance_sum = np.diag(gap_counts)
-    previous = np.zeros((n_columns, n_columns))
+    previous = np.zeros_like(ridge)
     last_change = 0.0
     for _ in range(_MAX_ROUNDS):
-        mean = filled.mean(axis=0)
+        mean = filled.mean(axis=0, dtype=float).astype(dtype)
         centred = filled - mean
         matrix = (centred.T @ centred + covariance_sum) / (n_rows - 1)
         change = float(np.abs(matrix - previous).max())
@@ -148,7 +155,7 @@ def _expectation_maximization(values: Floats, is_gap: Bools) -> Imputed:
         filled = np.where(is_gap, mean + expected.rows, values)
         last_change = change if previous.any() else 0
         previous = matrix
-    return Imputed(filled, covariance_sum / (n_rows - 1))
+    return Imputed(filled.astype(float), covariance_sum.astype(float) / (n_rows - 1))
 
 
 class _Expectations(NamedTuple):
@@ -171,7 +178,7 @@ def _expectation_step(matrix: Floats, rows: Floats, is_gap: Bools) -> _Expectati
     factor = np.linalg.cholesky(matrix)
     whitening = invert_lower(factor[None])[0]
     precision = whitening.T @ whitening
-    weighted = rows @ precision
+    weighted = np.vstack(thread_map(lambda part: part @ precision, np.array_split(rows, _PARTIAL_SUMS)))
     blocks = _solve_blocks(precision, is_gap, weighted)
     filled = rows - blocks.solutions
     log_determinant = blocks.log_determinant + 2 * len(rows) * np.log(factor.diagonal()).sum()
@@ -192,10 +199,10 @@ def _solve_blocks(matrix: Floats, mask: Bools, vectors: Floats) -> _BlockSolutio
     for block_size in np.unique(block_sizes[block_sizes > 0]):
         same_size = np.flatnonzero(block_sizes == block_size)
         batches += [same_size[chunk] for chunk in chunks(len(same_size), block_size**2, _CHUNK_ENTRIES)]
-    solutions = np.zeros(vectors.shape)
+    solutions = np.zeros_like(vectors)
 
     def solve_batches(part: int) -> tuple[Floats, float]:
-        inverse_sum = np.zeros(size * size)
+        inverse_sum = np.zeros(size * size, matrix.dtype)
         log_determinant = 0.0
         for batch in batches[part::_PARTIAL_SUMS]:
             rows = batch[:, None]
@@ -209,7 +216,7 @@ def _solve_blocks(matrix: Floats, mask: Bools, vectors: Floats) -> _BlockSolutio
             inverses = whitening.mT @ whitening
             by_row = inverses if starts_run.all() else inverses[run_of]
             solutions[rows, columns] = (by_row @ vectors[rows, columns][..., None])[..., 0]
-            inverses *= run_lengths[:, None, None]
+            inverses *= run_lengths[:, None, None].astype(matrix.dtype)
             np.add.at(inverse_sum, cells.ravel(), inverses.ravel())
             log_determinant -= 2 * run_lengths @ np.log(whitening.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return inverse_sum, log_determinant

@@ -26,6 +26,10 @@ _PASSES_PER_STEP = 5  # over the candidates, for their prices and their constrai
 _PROMISING_SHARE = 0.7
 _TWIN_TOLERANCE = 1e-6  # at one price, a candidate whose gain is this near to a probe's loss is its twin
 
+_LONG_PLAN = 100  # probes
+_PACE_TRIES = 32  # The pace is that of the last so many probes tried.
+_LEAST_RISE = 2e-4  # of the value, in a turn of all probes
+
 
 def improve_locally(search: Search, plan: Selection) -> Selection:
     """Return a plan that is at least as good by the search's values."""
@@ -92,10 +96,14 @@ class _LocalSearch:
         return self._steps >= self._max_steps
 
     def _settle_singles(self) -> bool:
-        """Try the probes in rotation until none can be replaced. Return False if the steps ran out first."""
+        """Try the probes in rotation until none can be replaced. Return False if it stopped before that."""
         waiting = self._movable()
         failures = 0
+        values = []  # before each try
         while failures < len(waiting):
+            values.append(self._best.value)
+            if self._has_stalled(values):
+                return False
             probe = waiting.pop(0)
             if self._replace(probe):
                 waiting = _in_turn(waiting, self._movable())
@@ -106,6 +114,18 @@ class _LocalSearch:
             if self._out_of_steps():
                 return False
         return True
+
+    def _has_stalled(self, values: list[float]) -> bool:
+        """Return whether a long plan gains so slowly that a whole turn would add next to nothing.
+
+        Under a spacing or with cost in the goal, gains come seldom and are large, so the pace says little.
+        """
+        n_probes = len(self._best.plan)
+        is_steady = not self._problem.goal.priced and not self._feasible_set.spacings
+        if not is_steady or n_probes <= _LONG_PLAN or len(values) <= _PACE_TRIES:
+            return False
+        pace = (values[-1] - values[-1 - _PACE_TRIES]) / _PACE_TRIES
+        return pace * n_probes < _LEAST_RISE * abs(values[-1])
 
     def _improve_by_pair(self) -> bool:
         """Take out pairs of probes while steps are cheap, and return True at the first that refills better."""

@@ -111,6 +111,7 @@ class ObjectiveContext:
     max_probes: int  # no plan that is valued has more
     versions: Sequence[Version] = (OWN_VERSION,)  # The objective is built under the first, with room for all.
     district: Bools | None = None  # the only sites whose demand counts
+    n_districts: int = 1  # how many such sets of sites the objective is built for
 
     @cached_property
     def working(self) -> list[Bools]:

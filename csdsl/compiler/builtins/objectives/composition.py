@@ -77,6 +77,7 @@ def _build_parts(context: ObjectiveContext, operand: Expr) -> list[ObjectiveTerm
     for number, name in enumerate(names):
         within = copy.copy(context)
         within.district = (districts == number) & (True if context.district is None else context.district)
+        within.n_districts = context.n_districts * len(names)
         try:
             parts.append(_build_part(within, operand.objective))
         except NoDemand:

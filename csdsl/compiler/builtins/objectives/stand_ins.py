@@ -54,6 +54,7 @@ def _after_known_readings(
         return None
     utility = FilteredReduction(outcomes, field.posterior, demand, field.known, correlation, max_value)
     utility.nugget = field.process.learned.nugget
+    utility.n_districts = context.n_districts
     # Around readings that are logged inside the slots, the exact search gains a few percent more.
     if not _has_dear_slots(utility.plain) or (field.has_readings_inside and utility.can_condition):
         return None

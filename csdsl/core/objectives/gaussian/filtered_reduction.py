@@ -33,6 +33,7 @@ class FilteredReduction(Utility):
     """The same function as the `VarianceReduction` of the same arguments."""
 
     monotone = True
+    n_districts = 1  # how many like it the objective has, each of which would condition for its own demand
     nugget = 0.0  # a variance at every point, beside the covariance, that only maps need to know of
 
     def __init__(
@@ -93,7 +94,7 @@ class FilteredReduction(Utility):
     def can_condition(self) -> bool:
         """Whether it is quick to condition every slot in advance."""
         rank = len(self._field.earlier) + len(self._known[0])
-        return rank * self._covariance.size <= MOST_CONDITIONED_ENTRIES
+        return self.n_districts * rank * self._covariance.size <= MOST_CONDITIONED_ENTRIES
 
     def initial_state(self, sampling: Sampling) -> UtilityState:
         return self._conditioned.initial_state(sampling)

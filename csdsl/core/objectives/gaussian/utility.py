@@ -53,6 +53,7 @@ _PASSES_PER_BLOCK = 10  # over the block of each bundle
 _ROWS_PER_READING = 3  # of K that are fetched, counting those of swaps that are tried
 _SPARSE_ROW_ENTRIES = 5_000  # in a row of K and one of K D K on a sparsified map
 _SPARSE_SITE_ENTRIES = 150  # for each site of such a map
+_CORRECTION_ENTRIES = 3  # for each known reading and column of a view: six factors in single precision
 _INVERSE_COPIES = 4  # of a posterior's inverse that exist at once
 _FULL_VIEWS = 3  # all views together hold about as many readings as this many would with every one
 
@@ -61,6 +62,13 @@ def is_single_precision_safe(noise_share: float, largest_variance: float) -> boo
     """Return whether the least noise, as a share of the variance, is above rounding, and squares stay in range."""
     low, high = _SINGLE_PRECISION_VARIANCES
     return bool(noise_share >= SINGLE_PRECISION_NOISE and low < largest_variance < high)
+
+
+def _correction_rank(view: View) -> int:
+    """Return the number of known readings for which a search corrects the prior's rows."""
+    if view.covariance.is_stored:
+        return 0
+    return sum(len(factor) for factor in view.covariance.conditioning_factors())
 
 
 class GaussianUtility(Utility):
@@ -84,22 +92,23 @@ class GaussianUtility(Utility):
     def step_cost(self) -> float:
         """The array entries that one step of the search touches in each scenario."""
         n_columns = self.prior.spatial_factor().size
-        temporal = self.prior.temporal_factor()
         n_bundles = int(((self.outcomes.readings >= 0).sum(axis=1) > 1).sum())
         cost = 0.0
         for view in self.views:
-            n_slots = 1
-            if temporal is not None:
-                window = horizon(temporal, view.slot, thresholds.HORIZON_CORRELATION)
-                n_slots = window.stop - window.start
+            n_slots = self._slots_seen(view)
             readable_slots = n_slots if n_columns == self.index.n_sites else len(self.views)
             width = min(self.outcomes.readings.shape[1], readable_slots)
-            n_known = sum(len(factor) for factor in view.covariance.conditioning_factors())
-            if view.covariance.is_stored:
-                n_known = 0
-            diagonals = n_slots * n_columns * (1 + n_known / _READINGS_PER_PASS)
+            diagonals = n_slots * n_columns * (1 + _correction_rank(view) / _READINGS_PER_PASS)
             cost += diagonals + _PASSES_PER_BLOCK * n_bundles * width**2
         return cost
+
+    def _slots_seen(self, view: View) -> int:
+        """Return the number of slots whose readings a view's search takes in."""
+        temporal = self.prior.temporal_factor()
+        if temporal is None:
+            return 1
+        window = horizon(temporal, view.slot, thresholds.HORIZON_CORRELATION)
+        return window.stop - window.start
 
     def history_cost(self, n_probes: int) -> float:
         """A step rewrites the inverse of the k readings so far, and the mean of k^2 is a third of the last."""
@@ -201,6 +210,8 @@ class GaussianUtility(Utility):
             entries += 2 * n_rows * spatial.size  # of K and of K D K
             if not spatial.is_stored and spatial.size <= thresholds.DENSE_SEARCH_SITES:
                 entries += spatial.size**2  # the tiles
+        corrected_columns = sum(self._slots_seen(view) * _correction_rank(view) for view in self.views)
+        entries += _CORRECTION_ENTRIES * corrected_columns * min(spatial.size, thresholds.DENSE_SEARCH_SITES)
         return super().memory_bytes(scenarios, probes) + 8.0 * entries
 
     def point_covariance(self) -> Covariance:

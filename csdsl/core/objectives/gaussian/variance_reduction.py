@@ -21,8 +21,7 @@ from math import ceil
 import numpy as np
 
 from csdsl.core.linalg.conditioning import Conditioning
-from csdsl.core.linalg.covariance import Conditioned, Covariance, StoredPosterior
-from csdsl.core.linalg.points import PointIndex
+from csdsl.core.linalg.covariance import Covariance
 from csdsl.core.objectives.base import JointSearch
 from csdsl.core.objectives.gaussian import m_matrix
 from csdsl.core.objectives.gaussian.deviation_map import conditioning_work
@@ -30,7 +29,7 @@ from csdsl.core.objectives.gaussian.districts import Districts
 from csdsl.core.objectives.gaussian.kalman import MarkovField, filter_work, filtered_values
 from csdsl.core.objectives.gaussian.modal import Modes, explained_by_modes, leading_modes
 from csdsl.core.objectives.gaussian.nearest_landing.bound import applies_to, nearest_landing_bound
-from csdsl.core.objectives.gaussian.operators import is_well_known
+from csdsl.core.objectives.gaussian.slot_posteriors import shared_posteriors
 from csdsl.core.objectives.gaussian.spans import Spans, markov_memory
 from csdsl.core.objectives.gaussian.swaps import swap_table
 from csdsl.core.objectives.gaussian.target_groups import TargetGroup
@@ -84,7 +83,9 @@ class VarianceReduction(GaussianUtility):
         variance is worth, if values are shares of something else.
         """
         self._source = covariance
-        covariance = covariance.cache_dense()
+        points, noise = known_readings(outcomes, known)
+        self._posteriors = shared_posteriors(covariance, points, noise)
+        covariance = self._posteriors.covariance
         total = (demand * covariance.unconditioned().diagonal().reshape(demand.shape)).sum()
         if not total > 0:
             message = "the phenomenon does not vary at any site with demand"
@@ -94,8 +95,7 @@ class VarianceReduction(GaussianUtility):
         self.demand = demand * (max_value / total)
         self._known = known
 
-        points, noise = known_readings(outcomes, known)
-        super().__init__(outcomes, _slot_views(covariance, self.demand, points, noise), demand.shape[1])
+        super().__init__(outcomes, self._posteriors.views(self.demand), demand.shape[1])
         is_conditioned = len(points) > 0 or covariance is not self.prior
         self.has_logged_readings = len(known[0]) > 0 or covariance is not self.prior
         self._markov_correlation = None if is_conditioned else lag_one_correlation
@@ -329,27 +329,3 @@ class VarianceReduction(GaussianUtility):
         return VarianceReduction(
             self.outcomes, self._covariance, sample, self._known, self._markov_correlation, self.max_value
         )
-
-
-def _slot_views(covariance: Covariance, demand: Floats, points: Ints, noise: Floats) -> list[SlotView]:
-    """Return a view of each slot with demand, conditioned on the known readings up to it. `points` are in order."""
-    index = PointIndex(demand.shape[1])
-    prior_variances = covariance.unconditioned().diagonal()
-    whitened_cross = Conditioning(covariance, points, noise).whitened_cross()
-    posteriors = {0: covariance}  # by the number of known readings; slots with the same share one
-    views = []
-    for slot, weights in enumerate(demand):
-        if not weights.any():
-            continue
-        n_known = int(np.searchsorted(points, index.stop(slot)))
-        if n_known not in posteriors:
-            posteriors[n_known] = Conditioned(covariance, whitened_cross[:n_known])
-            # Each of many districts would otherwise store a matrix, of which it needs few rows.
-            has_many_targets = np.count_nonzero(weights) > thresholds.FEW_TARGETS_SHARE * len(weights)
-            if len(demand) == 1 and has_many_targets and is_well_known(posteriors[n_known]):
-                posteriors[n_known] = StoredPosterior(covariance, whitened_cross)
-        posterior = posteriors[n_known]
-        targets = index.in_slot(slot)
-        removed = float(weights @ (prior_variances[targets] - posterior.diagonal()[targets]))
-        views.append(SlotView(posterior, removed, slot, weights))
-    return views

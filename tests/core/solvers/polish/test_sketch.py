@@ -6,7 +6,7 @@ import pytest
 from csdsl.core.problem import Problem, Sampling
 from csdsl.core.solvers.greedy.search import Search, SearchPasses
 from csdsl.core.solvers.polish.sketch.model import Sketch
-from csdsl.core.solvers.polish.sketch.overlaps import LandmarkOverlaps, PairOverlaps
+from csdsl.core.solvers.polish.sketch.overlaps import LandmarkOverlaps, MeasuredOverlaps
 from csdsl.core.solvers.polish.sketch.tally import Tally
 from csdsl.core.solvers.polish.sketch.trials import improve_by_sketch
 from csdsl.runtime import thresholds
@@ -36,7 +36,7 @@ def test_the_value_is_exact_where_probes_overlap_only_in_pairs():
     for probe, (first, end) in enumerate([(0, 4), (2, 6), (6, 9), (8, 12)]):
         covers[first:end, probe] = 1
     search = coverage(covers)
-    tally = Tally(search.greedy, sketch := Sketch(PairOverlaps(search), (0, 1, 2)))
+    tally = Tally(search.greedy, sketch := Sketch(MeasuredOverlaps(search), (0, 1, 2)))
     for probe in range(4):
         tally.add(probe)
         covered = covers[:, : probe + 1].any(axis=1).sum()
@@ -50,7 +50,7 @@ def test_a_tally_follows_the_cost_and_what_would_break_a_maximum():
         if feasible_set.has_minimums or not problem.goal.priced or len(feasible_set.budgets):
             continue
         search = search_of(problem)
-        tally = Tally(search.greedy, Sketch(PairOverlaps(search), ()))
+        tally = Tally(search.greedy, Sketch(MeasuredOverlaps(search), ()))
         for index in random.integers(len(plans), size=5):
             while tally.probes:
                 tally.remove(random.integers(len(tally.probes)))

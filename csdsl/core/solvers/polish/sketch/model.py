@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from csdsl.core.problem import Selection
-from csdsl.core.solvers.polish.sketch.overlaps import LEAST_GAIN, PairOverlaps
+from csdsl.core.solvers.polish.sketch.overlaps import LEAST_GAIN, MeasuredOverlaps
 from csdsl.runtime.arrays import Floats
 
 CACHED_ENTRIES = 3e7  # of the probes' factors
@@ -25,7 +25,7 @@ _POWERS = (0.1, 1.5)
 class Sketch:
     """The gains of candidates alone, and the factors by which probes lower them."""
 
-    def __init__(self, overlaps: PairOverlaps, probes: Selection) -> None:
+    def __init__(self, overlaps: MeasuredOverlaps, probes: Selection) -> None:
         """`probes` are those of a good plan, less any that are required."""
         self.overlaps = overlaps
         self.single_gains = overlaps.single_gains

@@ -5,6 +5,8 @@ One step of a search measures the overlaps of one y. Arrays are (parts, candidat
 has a part for each, and any other objective is its own one part.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from csdsl.core.problem import Selection
@@ -12,16 +14,19 @@ from csdsl.core.solvers.greedy.search import Search
 from csdsl.runtime.arrays import Floats, Ints
 from csdsl.runtime.progress import track
 
+SINGLE_SCENARIOS = 20  # One probe can land in few ways, so it needs fewer than a plan.
 LEAST_GAIN = 1e-6  # as a share of the largest
 _LEAST_EIGENVALUE = 1e-3  # as a share of the largest. Smaller ones are mostly error.
 _JITTER = 0.2  # the power of a uniform number, by which the choice of each landmark varies
 
 
-class PairOverlaps:
+class MeasuredOverlaps:
     """Overlaps that are measured when they are asked for. The required probes are in every plan."""
 
     def __init__(self, search: Search) -> None:
         self._search = search
+        few = replace(search.sampling, count=min(search.sampling.count, SINGLE_SCENARIOS))
+        self._single_search = Search(search.problem, few, search.passes)
         feasible_set = search.problem.feasible_set
         self.candidates: Ints = np.setdiff1d(np.flatnonzero(feasible_set.usable), feasible_set.required)
         gains = self.gains_at(())
@@ -43,16 +48,16 @@ class PairOverlaps:
         return gains
 
     def _measure(self, probes: Selection, candidates: Ints) -> tuple[Floats, Floats]:
-        search = self._search
-        plan = search.problem.feasible_set.required + probes
-        search.greedy.steps += len(plan)
+        plan = self._search.problem.feasible_set.required + probes
+        self._search.greedy.steps += len(plan)
+        search = self._search if len(probes) > 1 else self._single_search
         if parts := search.problem.objective.weakest_of(plan, search.sampling):
             return parts.values, parts.gains(candidates) if len(candidates) else np.zeros(0)
         state = search.new_state(plan)
         return np.array([state.value]), state.gains(candidates)[None]
 
 
-class LandmarkOverlaps(PairOverlaps):
+class LandmarkOverlaps(MeasuredOverlaps):
     """Overlaps of one part that are measured only with some *landmarks* L.
 
     They are like inner products, so the rest follow as w_xy = w_xL w_LL^+ w_Ly. Williams and Seeger (2001), "Using

@@ -12,7 +12,7 @@ from csdsl.core.solvers.plan_order import in_old_order
 from csdsl.core.solvers.polish.local_search import improve_locally
 from csdsl.core.solvers.polish.sketch.chain import Chain
 from csdsl.core.solvers.polish.sketch.model import CACHED_ENTRIES, Sketch
-from csdsl.core.solvers.polish.sketch.overlaps import LandmarkOverlaps, PairOverlaps
+from csdsl.core.solvers.polish.sketch.overlaps import SINGLE_SCENARIOS, LandmarkOverlaps, MeasuredOverlaps
 from csdsl.core.solvers.polish.walk.records import Records
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats
@@ -51,6 +51,8 @@ def improve_by_sketch(search: Search, plan: Selection, max_steps: int) -> Select
     n_moves = int(thresholds.SKETCH_ENTRIES / (n_gains + _MOVE_OVERHEAD))
     if n_moves < _LEAST_MOVES_PER_PROBE * len(probes):
         return None
+    if search.problem.objective.has_rough_gains:  # Most of the steps here take fewer scenarios.
+        max_steps = int(max_steps * max(1, search.sampling.count / SINGLE_SCENARIOS))
     random = np.random.default_rng([search.sampling.seed, search.sampling.stream])
     overlaps = _overlaps(search, len(probes), n_gains, max_steps, random)
     if overlaps is None or not (mean_loss := _mean_loss(search, plan, probes)):
@@ -70,15 +72,15 @@ def improve_by_sketch(search: Search, plan: Selection, max_steps: int) -> Select
 
 def _overlaps(
     search: Search, n_probes: int, n_gains: int, max_steps: int, random: np.random.Generator
-) -> PairOverlaps | None:
+) -> MeasuredOverlaps | None:
     """Return measured overlaps if they are cheap, and else those of landmarks if they will do."""
     size = search.problem.feasible_set.size
     if n_gains > size:
-        return PairOverlaps(search) if max_steps >= _PARTS_STEPS * size else None
+        return MeasuredOverlaps(search) if max_steps >= _PARTS_STEPS * size else None
     if search.problem.objective.is_rugged:
         return None  # One probe alone says nothing of such a value.
     if max_steps >= _MEASURED_STEPS * size and size * n_gains <= CACHED_ENTRIES:
-        return PairOverlaps(search)
+        return MeasuredOverlaps(search)
     n_landmarks = int(np.clip(_LANDMARKS_PER_PROBE * n_probes, *_LANDMARKS))
     return LandmarkOverlaps(search, n_landmarks, random) if n_landmarks <= max_steps else None
 

@@ -35,7 +35,7 @@ class Stream(IntEnum):
     PROOF = 1  # those on which it is shown to keep its factor
     BASELINE = 2  # random plans
     SPECTRUM = 3  # the vectors with which a bound samples a spectrum
-    VALUE = 100  # the scenarios of the reported value; attempt i at a target uses VALUE + i
+    VALUE = 100  # the scenarios of the reported value; attempts at a target use those after it
 
 
 T = TypeVar("T")

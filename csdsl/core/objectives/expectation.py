@@ -167,7 +167,8 @@ class ExpectedUtility(ModelObjective):
             axes.append(_Axis(outcomes, chances[None]))
         n_scenarios = math.prod(len(axis.outcomes) for axis in axes)
         n_readings = len(axes) * self.outcomes.readings.shape[1]
-        if n_scenarios * n_readings * (n_readings + self.utility.targets) > max_work:
+        scenario_work = max(n_readings * (n_readings + self.utility.targets), self.utility.least_value_work)
+        if n_scenarios * scenario_work > max_work:
             return None
         grids = np.meshgrid(*(axis.outcomes for axis in axes), indexing="ij")
         landed = np.column_stack([grid.ravel() for grid in grids])

@@ -81,6 +81,7 @@ class Utility(ABC):
     # The array entries beside `step_cost` for an outcome that is new to the search.
     first_use_cost: float = 0.0
     targets: int = 1  # the array entries that an exact value touches for each reading
+    least_value_work: float = 0.0  # the array entries that it touches even with no reading
     rounding_tolerance: float = 1e-10  # the share of a value that may be rounding error
 
     def __init__(self, outcomes: Outcomes) -> None:

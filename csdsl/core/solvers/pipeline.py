@@ -35,6 +35,8 @@ _TARGET_ATTEMPTS = 5  # at a target on sampled values
 # A plan for a target is valued on all scenarios, unless that takes so many times the usual work.
 _TARGET_WORK = 10
 _TARGET_TOLERANCE = 0.25  # Its interval may then be this share of epsilon wide.
+_FIRST_LOOK_SHARE = 0.8  # of an attempt's delta
+_SECOND_LOOK_EPSILON = 1 / 3  # as a share of the first
 _AIM_GROWTH = 0.5  # Each miss after the first adds this share more of its shortfall and its interval.
 # A plan that clears its target is tried again with a lower aim, if that is lower by this share of a mean probe's gain.
 _SPARE_SHARE = 0.1
@@ -230,7 +232,7 @@ def _reach_sampled_target(problem: Problem, target: float, config: SolverConfig,
         _, plan, enumerated = choose(replace(problem, goal=Cover(aim)), config, watch)
         with watch("evaluate"):
             stream = Stream.VALUE + attempt
-            value = evaluate(problem.objective, plan, config, stream, 0.5**attempt, is_for_target=True)
+            value = _value_against(target, problem.objective, plan, config, stream, 0.5**attempt)
             search_value = Search(problem, config.search, config.passes).state_at(plan).value
         tried.append(_Valued(plan, value, enumerated))
         shortfall = target - value.low
@@ -250,6 +252,28 @@ def _reach_sampled_target(problem: Problem, target: float, config: SolverConfig,
     sure = [each for each in tried if problem.reaches_target(each.value.low)]
     cheapest = min(sure, key=lambda each: problem.feasible_set.cost(each.plan), default=tried[-1])
     return cheapest._replace(enumerated=tried[0].enumerated)  # Only the first was for the target itself.
+
+
+def _value_against(
+    target: float,
+    objective: Objective,
+    plan: Selection,
+    config: SolverConfig,
+    stream: int,
+    delta_share: float,
+) -> ValueInterval:
+    """Value a plan for a target. After a narrow miss, take a second look on more scenarios, if they are cheap.
+
+    The two looks split the share of delta, so that either interval may be reported.
+    """
+    value = evaluate(objective, plan, config, stream, _FIRST_LOOK_SHARE * delta_share, is_for_target=True)
+    narrowed_low = value.estimate - (value.estimate - value.low) * _SECOND_LOOK_EPSILON
+    work = value.samples * objective.value_work(len(plan), 1) / _SECOND_LOOK_EPSILON**2
+    if not value.low < target <= narrowed_low or work > _TARGET_WORK * thresholds.VALUE_WORK:
+        return value
+    closer = replace(config, epsilon=_SECOND_LOOK_EPSILON * config.epsilon)
+    share = (1 - _FIRST_LOOK_SHARE) * delta_share
+    return evaluate(objective, plan, closer, stream + _TARGET_ATTEMPTS, share, is_for_target=True)
 
 
 def _enumerate_if_small(

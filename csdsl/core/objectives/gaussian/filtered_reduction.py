@@ -28,6 +28,8 @@ from csdsl.core.objectives.utility import OutcomeRelaxation, Utility, UtilitySta
 from csdsl.core.problem import Effort, LinearBound, Relaxation, Sampling, Selection
 from csdsl.runtime.arrays import Floats, Ints
 
+_ENTRIES_PER_KERNEL_ENTRY = 10  # An entry of a kernel takes as long as so many of an array.
+
 
 class FilteredReduction(Utility):
     """The same function as the `VarianceReduction` of the same arguments."""
@@ -57,6 +59,7 @@ class FilteredReduction(Utility):
         self.max_value = max_value
         self.targets = self.plain.targets
         self.step_cost = self.plain.step_cost
+        self.least_value_work = _ENTRIES_PER_KERNEL_ENTRY * self.value_work(0, 1)
 
     def values(self, landed: Ints, seed: tuple[int, ...] | None = None) -> Floats:
         return self._filtered(landed, may_round=seed is not None)

@@ -39,7 +39,7 @@ _SINGLE_ENTRIES = 30_000
 _CHUNK_ENTRIES = 1 << 17
 _VALUE_ENTRIES = 1 << 21
 # A step takes plain arithmetic on each entry, where others take a kernel's. So many entries count as one.
-_ENTRIES_PER_UNIT = 12
+_ENTRIES_PER_UNIT = 10
 _PRODUCTS_PER_UNIT = 300  # in the matrix products that condition on the plan
 _UNSURE_SHARE = 1 - 1e-6  # of a gain that rests on a sample of the targets, so that it cannot claim the limit
 

@@ -42,9 +42,9 @@ def improve_by_walk(search: Search, plan: Selection) -> Selection:
         return plan
     if _is_sketched(search, plan) and (sketched := improve_by_sketch(search, plan, n_steps)) is not None:
         plan = sketched
-        objective = search.problem.objective
-        has_more_to_find = objective.is_rugged and not objective.has_rough_gains
-        n_steps = int(n_steps * (_RUGGED_SHARE if has_more_to_find else _SHARE_AFTER_SKETCH))
+        n_steps = int(
+            n_steps * (_RUGGED_SHARE if search.problem.objective.is_rugged else _SHARE_AFTER_SKETCH)
+        )
         if n_steps <= _LEAST_STEPS_AFTER_SKETCH * len(plan):
             return plan
     walked = walk(search, plan, n_steps)

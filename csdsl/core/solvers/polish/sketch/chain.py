@@ -23,7 +23,7 @@ from csdsl.runtime.arrays import Floats, soft_least
 
 _STAGES = 40
 _WALLED_STAGES = 3  # the last ones, in which nothing may be breached or overspent
-_ANCHORED_STAGES = (16, 26, 34)  # Before these, the values of several parts are set right.
+_ANCHORED_STAGES = (20, 32)  # Before these, the values of several parts are set right.
 _GATHERED_STAGE = 25  # From this one on, the pay is the true one.
 # At the first stage and the last, as multiples of the mean loss from taking a probe out:
 _TEMPERATURES = (0.15, 0.008)

@@ -12,6 +12,7 @@ _NEAR_SHARE = 0.003  # Two plans whose levels differ by less than this share are
 # A sampled plan is confirmed on as many scenarios as this many kernel entries allow, within these limits.
 _CONFIRMING_WORK = 1e6
 _CONFIRMING_SCENARIOS = (64, 1_000)
+_QUICK_STEPS = 5
 
 
 class Records:
@@ -21,8 +22,10 @@ class Records:
         self._search = search
         self._problem = search.problem
         objective = self._problem.objective
-        # Exact values are then as quick as a step, and the state's are only a stand-in.
-        self._confirms_all = objective.is_steered and objective.is_rugged and not objective.n_sampled_means
+        # The state's values are only a stand-in, and exact ones may be as quick as a few steps.
+        is_quick = search.affordable_steps(objective.value_work(len(plan), 1), len(plan)) <= _QUICK_STEPS
+        is_exact = not objective.n_sampled_means
+        self._confirms_all = objective.is_steered and objective.is_rugged and is_exact and is_quick
         # A steered search, or one that rotates its sensors, means to prefer other plans than the value does.
         self._trusts_search = not self._confirms_all and (
             objective.is_steered or search.passes.rotation is not None

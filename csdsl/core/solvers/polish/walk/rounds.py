@@ -49,6 +49,10 @@ def walk(search: Search, plan: Selection, max_steps: int) -> Selection:
     kinds: tuple[_Round, ...] = _CAPPED_ROUNDS if search.is_hemmed_in(plan) else _ROUNDS
     if search.problem.feasible_set.spacings:
         kinds = _SPACED_ROUNDS
+        if (
+            search.problem.objective.is_rugged
+        ):  # The start may be far off, and a long plan gets only two rounds.
+            kinds = (kinds[0], kinds[2], kinds[1])
     records = Records(search, plan)
     energy = Energy(search.greedy, records.best, search.new_state(plan).value - search.new_state(()).value)
     walker = Walker(search, records, energy)

@@ -214,3 +214,23 @@ def test_many_readings_of_few_sites_count_as_their_means():
     body = f"{field}; {FIXED}; maximize variance_reduction(f); subject to {{ count <= 1 }}"
     plan = model(body, spots=SPOTS, log=log).solve()
     assert plan.baseline == pytest.approx(removed(MATRIX, list(range(50)), 16 / 400))
+
+
+def test_districts_share_what_installed_sensors_leave_of_each_slot():
+    field = FIELD.replace("}", "; temporal = exponential(length: 2 h) }")
+    old = "sensors old { availability = fixed(area where x < 400); installed = true }"
+    goal = "maximize worst(variance_reduction(f) per district); subject to { count <= 9 }"
+    parts = model(f"{TWO_SLOTS}; {field}; {FIXED}; {old}; {goal}", spots=SPOTS)._compiled.objective.parts
+    factors = [view.covariance.conditioning_factors()[-1] for part in parts for view in part.utility.views]
+    assert len(factors) == 18 and all(np.shares_memory(factors[0], factor) for factor in factors)
+
+
+def test_a_plan_that_narrowly_clears_its_target_is_not_passed_over():
+    """One sensor answers half of the time. Its mean lies nearer to the target than the first interval's half-width."""
+    spots = {"id": [0, 1], "x": [0, 1], "y": [0, 0], "price": [1, 5], "answers": [0.5, 1]}
+    pool = "sensors s { availability = fixed(area); cost = price; response = answers }"
+    target = 0.5 * removed(matern(np.c_[[0, 1], [0, 0]], np.c_[[0, 1], [0, 0]], 600), [0], 0.04) - 0.012
+    goal = f"minimize cost; subject to {{ variance_reduction(f) >= {target} }}"
+    plans = [model(f"{FIELD}; {pool}; {goal}", spots=spots).solve(seed=seed) for seed in range(6)]
+    assert all(plan.value.low >= target for plan in plans)
+    assert sum(plan.cost == 1 for plan in plans) >= 4

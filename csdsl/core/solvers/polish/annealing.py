@@ -24,6 +24,7 @@ _FIRST_TEMPERATURE = 0.04  # as a share of the median loss from dropping a probe
 _MAX_DOWNHILL = 6  # in temperatures; a worse swap is so unlikely that no noise is drawn for it
 _MAX_COUPLING = 0.25  # swaps that affect each other more than this are not made in one round
 _MIN_CHANGE = 1e-6  # a smaller share of the value may be rounding, as the table is in single precision
+_TINY = 1e-12  # keeps a logarithm finite
 _MIN_PROBES = 5  # a shorter plan is left to local search, which can try all its pairs
 
 
@@ -123,7 +124,9 @@ def _draw_replacements(
     """
     if temperature:
         plausible = np.flatnonzero(changes > -_MAX_DOWNHILL * temperature)
-        changes.flat[plausible] += temperature * generator.gumbel(size=len(plausible))
+        # Minus the logarithm of an exponential number is Gumbel noise, and far quicker to draw.
+        exponentials = generator.standard_exponential(len(plausible), np.float32) + _TINY
+        changes.put(plausible, changes.take(plausible) - temperature * np.log(exponentials))
     replacements = changes.argmax(axis=1)
     staying = temperature * generator.gumbel(size=len(changes))
     return replacements, changes[np.arange(len(changes)), replacements] - staying

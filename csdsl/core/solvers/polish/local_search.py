@@ -81,6 +81,9 @@ class _LocalSearch:
 
     def run(self) -> Selection:
         """Replace single probes until none helps, then pairs until one does, and so on while steps are left."""
+        n_probes = len(self._best.plan)
+        if self._is_steady and self._problem.objective.has_rough_gains and self._max_steps < n_probes / 2:
+            return self._best.plan  # A few tries on a few scenarios would only follow their noise.
         while self._settle_singles():
             if not self._improve_by_pair() or self._out_of_steps():
                 break
@@ -115,17 +118,18 @@ class _LocalSearch:
                 return False
         return True
 
-    def _has_stalled(self, values: list[float]) -> bool:
-        """Return whether a long plan gains so slowly that a whole turn would add next to nothing.
+    @property
+    def _is_steady(self) -> bool:
+        """Whether the plan is long and improves by many small steps, as it does without a spacing or a priced goal."""
+        is_plain = not self._problem.goal.priced and not self._feasible_set.spacings
+        return is_plain and len(self._best.plan) > _LONG_PLAN
 
-        Under a spacing or with cost in the goal, gains come seldom and are large, so the pace says little.
-        """
-        n_probes = len(self._best.plan)
-        is_steady = not self._problem.goal.priced and not self._feasible_set.spacings
-        if not is_steady or n_probes <= _LONG_PLAN or len(values) <= _PACE_TRIES:
+    def _has_stalled(self, values: list[float]) -> bool:
+        """Return whether the value rises so slowly that a whole turn would add next to nothing."""
+        if not self._is_steady or len(values) <= _PACE_TRIES:
             return False
         pace = (values[-1] - values[-1 - _PACE_TRIES]) / _PACE_TRIES
-        return pace * n_probes < _LEAST_RISE * abs(values[-1])
+        return pace * len(self._best.plan) < _LEAST_RISE * abs(values[-1])
 
     def _improve_by_pair(self) -> bool:
         """Take out pairs of probes while steps are cheap, and return True at the first that refills better."""

@@ -11,6 +11,7 @@ from csdsl.runtime import thresholds
 
 _SATURATED_SHARE = 0.995  # of the range: a plan with this value has too little left to gain
 _REACHABLE_SHARE = 0.7  # of a target: a plan with less is too far from it
+_SKETCHED_CANDIDATES = 50  # With fewer, a walk alone soon meets the best plan.
 _SHORT_PLAN = 30  # probes
 _LONG_PACKING = 70
 _LONG_PLAN = 100
@@ -75,6 +76,8 @@ def improve_by_swaps(search: Search, plan: Selection) -> Selection:
 def _is_sketched(search: Search, plan: Selection) -> bool:
     """Return whether the constraints or the goal make the choice hard, and not the objective alone."""
     problem = search.problem
+    if problem.feasible_set.size < _SKETCHED_CANDIDATES:
+        return False
     if isinstance(problem.goal, Cover) or problem.feasible_set.spacings or search.greedy.is_bundled.any():
         return True
     if problem.objective.is_rugged:

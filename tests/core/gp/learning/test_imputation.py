@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from csdsl.core.gp.learning import imputation
 from csdsl.core.gp.learning.empirical import Regularization, SampleMoments
 from csdsl.core.gp.learning.imputation import deviance, impute
 
@@ -62,3 +63,19 @@ def test_a_site_that_never_changes_has_no_variance():
     rows = np.random.default_rng(5).normal(size=(20, 4))
     rows[:, 1], rows[3, 1], rows[5, 2] = 0.1, np.nan, np.nan
     assert learned(rows)[1] == pytest.approx(0)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.6])
+def test_single_precision_fills_the_gaps_of_many_sites_as_double_does(monkeypatch, share):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(300, 5)) @ random.normal(size=(5, 200)) + 0.1 * random.normal(
+        size=(300, 200)
+    )
+    values[random.random(values.shape) < share] = np.nan
+    monkeypatch.setattr(imputation, "_MAX_ROUNDS", 4)
+    single = impute(values)
+    monkeypatch.setattr(imputation, "_SINGLE_COLUMNS", 201)
+    double = impute(values)
+    assert (single.values != double.values).any()
+    assert single.values == pytest.approx(double.values, abs=2e-3)
+    assert single.imputation_covariance == pytest.approx(double.imputation_covariance, abs=2e-3)

@@ -37,15 +37,14 @@ def improve_packing(search: Search, plan: Selection) -> Selection | None:
 
 
 def improve_by_walk(search: Search, plan: Selection) -> Selection:
-    """Return a plan that is at least as good, by a walk if swaps are known to stall on such problems."""
+    """Return a plan that is at least as good, by a sketch and a walk if swaps are known to stall on such problems."""
     n_steps = int(_walk_steps(search, plan))
     if n_steps <= _LEAST_STEPS_PER_PROBE * len(plan):
         return plan
     if _is_sketched(search, plan) and (sketched := improve_by_sketch(search, plan, n_steps)) is not None:
         plan = sketched
-        n_steps = int(
-            n_steps * (_RUGGED_SHARE if search.problem.objective.is_rugged else _SHARE_AFTER_SKETCH)
-        )
+        share = _RUGGED_SHARE if search.problem.objective.is_rugged else _SHARE_AFTER_SKETCH
+        n_steps = int(share * n_steps)
         if n_steps <= _LEAST_STEPS_AFTER_SKETCH * len(plan):
             return plan
     walked = walk(search, plan, n_steps)

@@ -20,6 +20,7 @@ from csdsl.core.solvers.greedy.loop import Greedy
 from csdsl.core.solvers.polish.sketch.model import Sketch
 from csdsl.core.solvers.polish.sketch.tally import Tally
 from csdsl.runtime.arrays import Floats, soft_least
+from csdsl.runtime.progress import advance
 
 _STAGES = 40
 _WALLED_STAGES = 3  # the last ones, in which nothing may be breached or overspent
@@ -83,6 +84,7 @@ class Chain:
         true_pay = self._feasible_set.pricing.steps
         noise = self._random.gumbel(size=_NOISE_LENGTH * self._feasible_set.size).astype(np.float32)
         for number, stage in enumerate(self._stages):
+            advance("polishing", number, _STAGES)
             if len(true_pay) and number <= _GATHERED_STAGE:
                 tally.set_pay(spread_pay + (true_pay - spread_pay) * number / _GATHERED_STAGE)
             if self._has_parts and number in _ANCHORED_STAGES:

@@ -16,9 +16,9 @@ from csdsl.core.solvers.polish.sketch.overlaps import SINGLE_SCENARIOS, Landmark
 from csdsl.core.solvers.polish.walk.records import Records
 from csdsl.runtime import thresholds
 from csdsl.runtime.arrays import Floats
-from csdsl.runtime.progress import track
 
 _PROBES = (3, 300)  # the fewest and the most that are not required
+_MOST_GAINS = 100_000  # in a move, which bounds the memory
 _MEASURED_STEPS = 2.5  # for each candidate: if the search can afford so many, it needs no landmarks
 _PARTS_STEPS = 0.5  # the same with several parts, for which landmarks will not do
 _LANDMARKS_PER_PROBE = 3
@@ -49,7 +49,7 @@ def improve_by_sketch(search: Search, plan: Selection, max_steps: int) -> Select
     parts = search.problem.objective.weakest_of((), search.sampling)
     n_gains = feasible_set.size * (len(parts.values) if parts else 1)
     n_moves = int(thresholds.SKETCH_ENTRIES / (n_gains + _MOVE_OVERHEAD))
-    if n_moves < _LEAST_MOVES_PER_PROBE * len(probes):
+    if n_gains > _MOST_GAINS or n_moves < _LEAST_MOVES_PER_PROBE * len(probes):
         return None
     if search.problem.objective.has_rough_gains:  # Most of the steps here take fewer scenarios.
         max_steps = int(max_steps * max(1, search.sampling.count / SINGLE_SCENARIOS))
@@ -61,10 +61,8 @@ def improve_by_sketch(search: Search, plan: Selection, max_steps: int) -> Select
     records = Records(search, plan)
     chain = Chain(search.greedy, Sketch(overlaps, probes), records.best, mean_loss, random)
     trials = _run_trials(search, chain, records, n_moves, max_steps, mean_loss)
-    distinct = dict.fromkeys(
-        tuple(sorted(trials[index].found.plan)) for index in np.argsort(-_merits(trials))
-    )
-    for finalist in list(distinct)[: int(np.clip(_FINALIST_PROBES // len(plan), 1, _MOST_FINALISTS))]:
+    n_finalists = int(np.clip(_FINALIST_PROBES // len(plan), 1, _MOST_FINALISTS))
+    for finalist in _best_first(trials)[:n_finalists]:
         if (repaired := _repaired(search, finalist)) is not None:
             records.judge(improve_locally(search, repaired))
     return in_old_order(plan, records.best.plan)
@@ -101,15 +99,15 @@ def _run_trials(
     """Cool until the moves or the steps are used up, or several plans are as good as the best."""
     goal = search.problem.goal
     feasible_set = search.problem.feasible_set
-    budget = (
-        feasible_set.spendable(())[feasible_set.budgeted].max() if feasible_set.budgeted.any() else np.inf
-    )
+    # The chain follows only the largest budget. A plan that passes another is cut down afterwards.
+    budgets = feasible_set.spendable(())[feasible_set.budgeted]
+    budget = budgets.max() if len(budgets) else np.inf
     allowance = min(budget, records.best.cost) if isinstance(goal, Cover) else budget
     fewest, most = (moves * len(records.best.plan) for moves in _MOVES_PER_PROBE)
     n_coolings = int(np.clip(n_moves // fewest, 1, _MOST_COOLINGS))
     last_step = search.greedy.steps + max_steps
     trials = []
-    for _ in track("polishing", range(n_coolings)):
+    for _ in range(n_coolings):
         plan, slope = chain.cool(min(n_moves // n_coolings, most), allowance)
         found = records.judge(_within_maximums(search, plan))
         trials.append(_Trial(found, slope))
@@ -127,6 +125,12 @@ def _merits(trials: list[_Trial]) -> Floats:
     """Return each plan's value less the worth of its cost, which compares plans that are not yet filled or trimmed."""
     slope = np.median([trial.slope for trial in trials])
     return np.array([found.value - slope * found.cost for found, _ in trials])
+
+
+def _best_first(trials: list[_Trial]) -> list[Selection]:
+    """Return the distinct plans in order of merit."""
+    plans = (tuple(sorted(trials[index].found.plan)) for index in np.argsort(-_merits(trials)))
+    return list(dict.fromkeys(plans))
 
 
 def _within_maximums(search: Search, plan: Selection) -> Selection:
